@@ -1,0 +1,36 @@
+"""What the benchmarks share: the papers' data, and timing."""
+
+import argparse
+import time
+from pathlib import Path
+
+from belated.report.terminal import show, table
+from belated.stream.files import Layout, read_stream
+
+
+def arguments(description, **flags):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="the folder that holds streams/, nasa/ and uci/")
+    for name, default in flags.items():
+        parser.add_argument(f"--{name}", type=type(default), default=default)
+    return parser.parse_args()
+
+
+def commit_streams(data):
+    """The first 10,000 valid rows of each stream, by project."""
+    paths = sorted(data.glob("streams/*_vld_st.csv"))
+    return {path.name.split("_")[0]: read_stream(path, Layout(preset="commit-guru")) for path in paths}
+
+
+def seconds(function, *arguments, clock=time.process_time, repeats=3, **options):
+    """The best of some runs; by default in CPU time, summed over threads."""
+    times = []
+    for _ in range(repeats):
+        start = clock()
+        function(*arguments, **options)
+        times.append(clock() - start)
+    return min(times)
+
+
+def report(header, rows):
+    show(*table(header, [list(map(str, row)) for row in rows]), "")

@@ -1,0 +1,33 @@
+"""Predict rare events whose labels arrive late."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from belated.errors import InputError as InputError
+    from belated.learners.bagging import OB as OB
+    from belated.learners.bagging import OOB as OOB
+    from belated.learners.bagging import ODaSC as ODaSC
+    from belated.stream.generate import generate as generate
+    from belated.stream.replay import replay as replay
+
+# Each name is imported on first use, so that the command line starts without the numeric libraries.
+_HOMES = {
+    "InputError": "errors",
+    "OB": "learners.bagging",
+    "OOB": "learners.bagging",
+    "ODaSC": "learners.bagging",
+    "generate": "stream.generate",
+    "replay": "stream.replay",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'belated' has no attribute {name!r}")
+    return getattr(import_module(f"belated.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

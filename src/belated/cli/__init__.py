@@ -1,0 +1,45 @@
+"""The command line. Commands import what they need when they run, so that `--help` starts at once."""
+
+import errno
+import io
+import os
+import sys
+from typing import Any
+
+import click
+
+from belated.cli import evaluate
+from belated.errors import InputError
+from belated.report.terminal import tell
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # a legacy console cannot show every name
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            result = super().invoke(context)
+            sys.stdout.flush()
+            return result
+        except InputError as error:
+            message = str(error)
+        except MemoryError:
+            message = "There is not enough memory. Use fewer rows or columns."
+        except KeyboardInterrupt:
+            raise SystemExit(130) from None
+        except OSError as error:
+            if error.errno == errno.EPIPE:  # click ends these quietly
+                raise
+            message = f"{error.strerror or error}{f': {os.fsdecode(error.filename)}' if error.filename else ''}."
+        tell(f"Error: {message}")
+        raise SystemExit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="belated")
+def main() -> None:
+    """Predict rare events whose labels arrive late."""
+
+
+main.add_command(evaluate.demo)
+main.add_command(evaluate.evaluate)

@@ -1,0 +1,114 @@
+"""Options and habits that several commands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import belated
+from belated.errors import InputError
+from belated.report.terminal import progress_bar, tell
+
+if TYPE_CHECKING:
+    from belated.learners.base import Model
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+MODELS = {"odasc": "ODaSC", "oob": "OOB", "ob": "OB"}
+DEFAULT_MODEL = "odasc"
+MODEL_NAME = click.Choice(list(MODELS), case_sensitive=False)
+INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
+OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
+
+def bundle(*options: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def columns_option(name: str, help: str) -> Decorator:
+    return click.option(name, metavar="COL", multiple=True, help=f"{help} May be repeated.")
+
+
+seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="Random seed.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+wait_option = click.option(
+    "--wait",
+    metavar="DURATION",
+    default="15d",
+    help="After this long with no event, an item is presumed negative.",
+)
+settings_option = click.option(
+    "--set", "settings", metavar="NAME=VALUE", multiple=True, help="A model setting, such as n_trees=40."
+)
+decimal_option = click.option(
+    "--decimal",
+    type=click.Choice(["point", "comma"], case_sensitive=False),
+    callback=lambda context, option, mark: {"point": ".", "comma": ","}.get(mark),
+    help="The decimal mark, where the numbers leave it open.",
+)
+text_option = columns_option("--text", "Read this column as categories, although it holds numbers.")
+ignore_option = columns_option("--ignore", "Leave this column out.")
+layout_options = bundle(
+    click.option("--preset", type=click.Choice(["commit-guru"]), help="Read a known layout as it is."),
+    click.option("--time", metavar="COL", help="When each item arrived.  [default: time]"),
+    click.option("--event-time", metavar="COL", help="When its event came, if it did.  [default: event_time]"),
+    click.option("--label", metavar="COL", help="Whether it had an event; with --delay, in place of --event-time."),
+    click.option("--delay", metavar="COL", help="The days from the item to its event."),
+    click.option("--id", metavar="COL", help="Its id.  [default: id]"),
+    ignore_option,
+    columns_option("--keep", "Keep this feature, although it separates the classes perfectly."),
+    text_option,
+    decimal_option,
+    click.option(
+        "--date-order",
+        type=click.Choice(["dmy", "mdy"], case_sensitive=False),
+        help="Day or month first, where the dates leave it open.",
+    ),
+)
+
+
+def make_models(names: tuple[str, ...], settings: tuple[str, ...], seed: int) -> dict[str, "Model"]:
+    """Each model takes those of the settings that it has."""
+    kinds = {name: getattr(belated, MODELS[name]) for name in names or (DEFAULT_MODEL,)}
+    known = {name: [field.name for field in fields(kind)] for name, kind in kinds.items()}
+    values = {"seed": seed} | dict(map(_parse_setting, settings))
+    choices = list(dict.fromkeys(setting for each in known.values() for setting in each))
+    if unknown := [setting for setting in values if setting not in choices]:
+        raise InputError(f"--set names {unknown[0]!r}, but the settings here are {', '.join(choices)}.")
+    return {name: kind(**{key: values[key] for key in known[name] if key in values}) for name, kind in kinds.items()}
+
+
+def _parse_setting(setting: str) -> tuple[str, Any]:
+    name, _, value = (part.strip() for part in setting.partition("="))
+    for kind in (int, float):
+        with suppress(ValueError):
+            return name.replace("-", "_"), kind(value)
+    return name.replace("-", "_"), value
+
+
+@contextmanager
+def working(description: str, total: int | None = None) -> Iterator[Callable[[int], object]]:
+    """A progress bar for numeric work, and a word when a first run has to compile."""
+    from numba.core import event
+
+    class Notice(event.Listener):
+        given = False
+
+        def on_start(self, _: object) -> None:
+            if not self.given:
+                self.given = True
+                tell("Compiling for this machine. Later runs start at once.")
+
+        def on_end(self, _: object) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Notice()), progress_bar(description, total) as advance:
+        yield advance

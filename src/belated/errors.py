@@ -1,0 +1,28 @@
+"""The one error that belated raises on purpose, and the checks on settings that raise it."""
+
+import math
+from collections.abc import Collection
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """Bad data or settings. The message names the cause and the cure."""
+
+
+def require_count(name: str, value: object, low: int, high: int) -> None:
+    """Refuse a setting that is not a whole number from `low` to `high`."""
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}.")
+
+
+def require_number(name: str, value: object, low: float, high: float, *, ends: bool = True) -> None:
+    """Refuse a setting outside [low, high], or outside (low, high) without `ends`."""
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not (low <= number <= high if ends else low < number < high):
+        span = f"from {low:g} to {high:g}" if ends else f"above {low:g} and below {high:g}"
+        raise InputError(f"{name} must be a number {span}, not {value!r}.")
+
+
+def require_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")

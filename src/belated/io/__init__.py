@@ -1,0 +1,1 @@
+"""Users' data on its way in and out: frames, times and files."""

@@ -1,0 +1,81 @@
+"""Writing files: whole or not at all, never over an input, and with users' text kept as text."""
+
+import csv
+import io
+import os
+import re
+import secrets
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TextIO
+
+import numpy as np
+
+from belated.errors import InputError
+
+# What a spreadsheet would run. Apostrophes already in front count too, so that escaping can be undone.
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+
+Columns = Mapping[str, np.ndarray | Sequence[str]]
+
+
+def escape_cell(cell: str) -> str:
+    return "'" + cell if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+
+
+def unescape_cell(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def check_output(path: Path, others: Iterable[Path | None]) -> None:
+    """Refuse, before any work is done, an output that has no folder or would replace one of `others`."""
+    if not path.resolve().parent.is_dir():
+        raise InputError(f"The folder of {path} does not exist. Make it, or name another file.")
+    for other in filter(None, others):
+        if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
+            raise InputError(f"Writing {path} would overwrite {other}. Name another file.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file that takes the place of `path`, with its permissions, once it is whole and on the disk."""
+    if path.exists() and not path.is_file():  # a pipe or a device
+        with path.open("wb") as file:
+            yield file
+        return
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
+    try:
+        with draft.open("xb") as file:
+            if path.exists():
+                draft.chmod(path.stat().st_mode)
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def save_csv(path: Path, columns: Columns) -> None:
+    with replacing(path) as file:
+        text = io.TextIOWrapper(file, "utf-8", newline="")
+        write_csv(text, columns)
+        text.detach()
+
+
+def write_csv(file: TextIO, columns: Columns) -> None:
+    """Numbers are written in full, NaN as an empty cell, and flags as 0 or 1."""
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(escape_cell, columns))
+    writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+
+
+def _cells(column: np.ndarray | Sequence[str]) -> Iterable[object]:
+    if not isinstance(column, np.ndarray) or column.dtype.kind in "OU":
+        return (escape_cell(str(cell)) for cell in column)
+    if column.dtype.kind == "f":
+        return np.where(np.isnan(column), np.array(None), column).tolist()
+    return column.astype(np.int64).tolist()

@@ -1,0 +1,1 @@
+"""The stream models, and the compiled stages that they are made of."""

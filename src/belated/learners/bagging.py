@@ -1,0 +1,146 @@
+"""OB, OOB and ODaSC: one forest, and three ways to choose how often each tree sees a label."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from belated.errors import InputError, require_count, require_number
+from belated.io.features import Schema
+from belated.learners.base import Learner, Model, Step, Verdicts
+from belated.learners.confidence import ConfidenceEstimator
+from belated.learners.forest import BLOCK, Forest, vote
+from belated.learners.rows import RowMaker
+from belated.learners.sampling import Sampler
+
+MAX_FOREST_BYTES = 4 << 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class OB(Model):
+    """Online bagging of Hoeffding trees (Oza and Russell). It takes no account of imbalance.
+
+    Args:
+        n_trees: The size of the forest.
+        max_leaves: The bound on each tree. A full tree stops splitting, and its leaves keep learning.
+        seed: The same seed gives the same scores, on any number of threads.
+    """
+
+    n_trees: int = 20
+    max_leaves: int = 256
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_count("n_trees", self.n_trees, 1, 1_000)
+        require_count("max_leaves", self.max_leaves, 1, 100_000)
+        require_count("seed", self.seed, 0, 2**63 - 1)
+
+    def start(self, schema: Schema, wait: float) -> "BaggingLearner":
+        return BaggingLearner(self, schema, Sampler(self.n_trees, 1.0, 0.0, self.seed))
+
+
+@dataclass(frozen=True, kw_only=True)
+class OOB(OB):
+    """Online bagging that oversamples whichever class has lately been rarer (Wang, Minku and Yao).
+
+    Args:
+        decay: How slowly the class sizes forget. The other settings are `OB`'s.
+    """
+
+    decay: float = 0.99
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("decay", self.decay, 0, 1, ends=False)
+
+    def start(self, schema: Schema, wait: float) -> "BaggingLearner":
+        return BaggingLearner(self, schema, Sampler(self.n_trees, self.decay, 0.0, self.seed))
+
+
+@dataclass(frozen=True, kw_only=True)
+class ODaSC(OOB):
+    """Oversampled online bagging that learns less from the labels it doubts (Song, Li, Minku and Yao).
+
+    Args:
+        delta: A label with more confidence than this is shown more often, and one with less, less often.
+        max_clusters: The bound on the micro-clusters that give confidence. The other settings are `OOB`'s.
+
+    >>> import belated
+    >>> stream = belated.generate(2_000)
+    >>> belated.replay(belated.ODaSC(n_trees=5), *stream).score.shape
+    (2000,)
+    """
+
+    delta: float = 0.8
+    max_clusters: int = 128
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("delta", self.delta, 0, 1)
+        require_count("max_clusters", self.max_clusters, 1, 10_000)
+
+    def start(self, schema: Schema, wait: float) -> "BaggingLearner":
+        sampler = Sampler(self.n_trees, self.decay, self.delta, self.seed)
+        return BaggingLearner(
+            self, schema, sampler, ConfidenceEstimator(len(schema.names), self.max_clusters, self.delta)
+        )
+
+
+class _Lesson(NamedTuple):
+    """A step made ready for the trees. It owns its arrays."""
+
+    turns: np.ndarray
+    rows: np.ndarray
+    weights: np.ndarray
+    ballots: np.ndarray
+
+
+class BaggingLearner(Learner):
+    """The stages in a row: rows, label confidence, Poisson weights, trees, vote."""
+
+    def __init__(
+        self, model: OB, schema: Schema, sampler: Sampler, estimator: ConfidenceEstimator | None = None
+    ) -> None:
+        self.row_maker, self.estimator, self.sampler = RowMaker(schema), estimator, sampler
+        if model.n_trees * model.max_leaves * self.row_maker.width // 8 * BLOCK.itemsize > MAX_FOREST_BYTES:
+            raise InputError(
+                f"{model.n_trees} trees of {model.max_leaves:,} leaves over {len(schema.names):,} features could "
+                f"pass the limit of {MAX_FOREST_BYTES >> 30} GB. Lower n_trees or max_leaves."
+            )
+        self.forest = Forest(model.n_trees, self.row_maker.width, model.max_leaves)
+        self.trees = range(model.n_trees)
+
+    def take(self, step: Step) -> Verdicts:
+        lesson = self._prepare(step)
+        self.forest.run(self.trees, *lesson)
+        return _verdicts(lesson, step.n_items)
+
+    def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
+        return map(self.take, steps) if threads == 1 else self._take_on_threads(steps, threads)
+
+    def _take_on_threads(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
+        """The trees share the threads with the preparation of the next step, which they don't affect."""
+        lessons = ((self._prepare(step), step.n_items) for step in steps)
+        size = -(-len(self.trees) // (4 * threads))
+        groups = [self.trees[first : first + size] for first in self.trees[::size]]
+        with ThreadPoolExecutor(threads) as pool:
+            ready = next(lessons, None)
+            while ready:
+                lesson, n_items = ready
+                upcoming = pool.submit(next, lessons, None)
+                for task in [pool.submit(self.forest.run, group, *lesson) for group in groups]:
+                    task.result()
+                yield _verdicts(lesson, n_items)
+                ready = upcoming.result()
+
+    def _prepare(self, step: Step) -> _Lesson:
+        turns, rows = step.turns.copy(), self.row_maker.rows(step)
+        confidence = self.estimator.confidence(turns, rows) if self.estimator else np.zeros(len(turns))
+        return _Lesson(turns, rows, self.sampler.weights(turns, confidence), self.forest.ballots(step.n_items))
+
+
+def _verdicts(lesson: _Lesson, n_items: int) -> Verdicts:
+    score = vote(lesson.ballots, n_items)
+    return Verdicts(score, score > 0.5)

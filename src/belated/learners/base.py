@@ -1,0 +1,53 @@
+"""What the label schedule and a learner say to each other."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from belated.io.features import Schema
+
+# A turn's role. The first two are labels, and equal the class that they teach.
+NEGATIVE, POSITIVE, SCORE = 0, 1, 2
+
+# `item` counts items from 0 in the order of their arrival; `time` is when the turn fell due.
+TURN = np.dtype([("item", np.int64), ("role", np.int64), ("time", np.float64)])
+
+
+class Step(NamedTuple):
+    """Labels to learn and items to score, in order. A run of labels is a batch; the last turn is a score.
+
+    The arrays belong to the schedule, and hold only until it makes its next step.
+    """
+
+    turns: np.ndarray
+    features: np.ndarray  # item i is in row i % len(features)
+    n_items: int
+
+
+class Verdicts(NamedTuple):
+    """A score and a flag for each item of a step."""
+
+    score: np.ndarray
+    flag: np.ndarray
+
+
+class Learner(ABC):
+    """A model at work: it has state, and takes the steps of one stream."""
+
+    @abstractmethod
+    def take(self, step: Step) -> Verdicts:
+        """Learn the step's labels and score its items."""
+
+    def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
+        """The same as `take` on each step, with the help of threads where the learner can use them."""
+        return map(self.take, steps)
+
+
+class Model(ABC):
+    """The settings of a stream model. It has no state, so one model can start any number of runs."""
+
+    @abstractmethod
+    def start(self, schema: Schema, wait: float) -> Learner:
+        """A learner that knows nothing yet."""

@@ -1,0 +1,61 @@
+"""Rows of plain numbers for the forest and the clusters: a category stands for its event rate so far."""
+
+import math
+
+import numpy as np
+
+from belated.compiled import inline, kernel
+from belated.compiled.lanes import padded
+from belated.io.features import Schema
+from belated.learners.base import SCORE, Step
+
+# Categories are hashed into this many counters a column, so that memory does not grow with them.
+BUCKETS = 1 << 16
+_MISSING, _ALL = BUCKETS, BUCKETS + 1
+# A category's rate starts at the stream's, with the weight of this many labels of the rarer class.
+_PRIOR_LABELS = 2.0
+# Squares of features, and their ratios, must stay finite.
+_LARGEST = 1e100
+
+
+class RowMaker:
+    """Turns a step into one row for each turn, padded with NaN to whole lanes."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.width = padded(len(schema.names))
+        self.text_columns = np.flatnonzero(schema.is_text)
+        self.counts = np.zeros((len(self.text_columns), BUCKETS + 2, 2))
+
+    def rows(self, step: Step) -> np.ndarray:
+        rows = np.empty((len(step.turns), self.width))
+        _fill_rows(step.turns, step.features, self.text_columns, self.counts, rows)
+        return rows
+
+
+@inline
+def _log_odds_ratio(category: np.ndarray, stream: np.ndarray) -> float:
+    """How much likelier an event is in a category than in the stream, shrunk towards no difference."""
+    negatives, positives = stream[0] + 1, stream[1] + 1
+    prior = _PRIOR_LABELS / min(negatives, positives)
+    return math.log((category[1] / positives + prior) / (category[0] / negatives + prior))
+
+
+@kernel
+def _fill_rows(
+    turns: np.ndarray, features: np.ndarray, text_columns: np.ndarray, counts: np.ndarray, rows: np.ndarray
+) -> None:
+    for at in range(len(turns)):
+        role, row = turns[at].role, rows[at]
+        item = features[turns[at].item & (len(features) - 1)]
+        for column in range(len(item)):
+            row[column] = math.copysign(_LARGEST, item[column]) if abs(item[column]) > _LARGEST else item[column]
+        for column in range(len(item), len(row)):
+            row[column] = np.nan
+        for text in range(len(text_columns)):
+            code = item[text_columns[text]]
+            bucket = _MISSING if math.isnan(code) else int(code) % BUCKETS
+            # The rate is read before the label is counted, or a row would give its own label away.
+            row[text_columns[text]] = _log_odds_ratio(counts[text, bucket], counts[text, _ALL])
+            if role != SCORE:
+                counts[text, bucket, role] += 1
+                counts[text, _ALL, role] += 1

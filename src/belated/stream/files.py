@@ -1,0 +1,107 @@
+"""Stream files: which column is what."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from belated.errors import InputError
+from belated.io.table import Table
+from belated.io.times import DAY
+from belated.learners.base import Model
+from belated.stream import commit_guru
+from belated.stream.history import History, check_times
+from belated.stream.leaks import refuse_leaks
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The options that say how to read a stream file. A column left as None has its usual name."""
+
+    time: str | None = None
+    event_time: str | None = None
+    id: str | None = None
+    label: str | None = None
+    delay: str | None = None
+    ignore: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    preset: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+
+
+@dataclass(frozen=True)
+class StreamFile:
+    """The valid rows of a file, in its order."""
+
+    history: History
+    rows: np.ndarray
+    ids: np.ndarray | None = None
+    preset: str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def history_for(self, model: Model) -> History:
+        """With the preset's transform, if there is one."""
+        if not self.preset:
+            return self.history
+        return self.history._replace(features=commit_guru.features_for(model, self.history.features))
+
+
+def read_stream(path: Path, layout: Layout) -> StreamFile:
+    table = Table(path, layout.decimal, layout.date_order)
+    roles = _find_roles(table, layout)
+    table.require_rows()
+    time, event_time = _read_times(table, roles)
+    ignore, keep, text = (
+        {table.require(name, f"Correct --{option}.") for name in getattr(layout, option)}
+        for option in ("ignore", "keep", "text")
+    )
+    if layout.preset:
+        if ignore or text:
+            raise InputError("The preset chooses its own features. Leave out --ignore and --text, or --preset.")
+        features, valid = commit_guru.read_features(table)
+    else:
+        features = table.features([name for name in table.names if name not in {*ignore, *roles.values()}], text)
+        valid = np.ones(table.n_rows, bool)
+    rows = np.flatnonzero(valid)
+    history = History(features, time, event_time)
+    history = history if valid.all() else history.select(rows)
+    check_times(history.time, history.event_time, lambda row: table.locate(int(rows[row])))
+    refuse_leaks(history, keep)
+    ids = np.array(table.text(roles["id"]), object)[rows] if "id" in roles else None
+    return StreamFile(history, rows, ids, layout.preset, table.notes)
+
+
+def _find_roles(table: Table, layout: Layout) -> dict[str, str]:
+    """The file's column for each of time, event_time, label, delay and id that it has."""
+    usual = commit_guru.COLUMNS if layout.preset else {}
+    if layout.event_time and (layout.label or layout.delay):
+        raise InputError("--label and --delay stand in for --event-time. Give them or it, not both.")
+    by_label = layout.label or layout.delay or (layout.preset and not layout.event_time)
+    if by_label and not (layout.preset or (layout.label and layout.delay)):
+        raise InputError("--label and --delay go together: whether each item had an event, and after how many days.")
+    roles = {}
+    for role in ("time", *(("label", "delay") if by_label else ("event_time",)), "id"):
+        names = (getattr(layout, role),) if getattr(layout, role) else usual.get(role, (role,))
+        if role != "id" or layout.id or table.find(*names):
+            roles[role] = table.find(*names) or table.require(names[0], _cure(table, layout, role))
+    return roles
+
+
+def _cure(table: Table, layout: Layout, role: str) -> str:
+    if not layout.preset and table.find(*commit_guru.COLUMNS["label"]):
+        return "For a Commit Guru file, add --preset commit-guru."
+    option = f"Name the right one with --{role.replace('_', '-')}"
+    return f"{option}, or give --label with --delay." if role == "event_time" else f"{option}."
+
+
+def _read_times(table: Table, roles: dict[str, str]) -> list[np.ndarray]:
+    if "event_time" in roles:
+        return table.times(roles["time"], roles["event_time"])
+    [time] = table.times(roles["time"])
+    cure = "A label is 1 or 0, True or False, yes or no."
+    label, delay = table.numbers(roles["label"], cure), table.numbers(roles["delay"])
+    table.refuse(roles["label"], ~np.isin(label, (0, 1)), f"which is not a label. {cure}")
+    table.refuse(roles["delay"], (label == 1) & ~(delay >= 0), "but the row had an event. Give its delay, in days.")
+    return [time, np.where(label == 1, time + delay * DAY, np.nan)]

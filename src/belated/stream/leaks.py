@@ -1,0 +1,50 @@
+"""Features that give the label away."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from belated.errors import InputError
+from belated.stream.history import History
+
+LEAST_OF_EACH_CLASS = 20
+# With fewer items than this for each distinct value, the values could sort the classes by chance.
+_ITEMS_PER_VALUE = 10
+_GLANCE = 256
+
+
+def refuse_leaks(history: History, keep: Collection[str]) -> None:
+    had_event = ~np.isnan(history.event_time)
+    classes = np.flatnonzero(had_event), np.flatnonzero(~had_event)
+    if min(map(len, classes)) < LEAST_OF_EACH_CLASS:
+        return
+    glance = [history.features.values[rows[:_GLANCE]] for rows in classes]
+    for column, (name, is_text) in enumerate(zip(*history.features.schema, strict=True)):
+        # A value that both classes share clears a feature, and saves a pass over a long stream.
+        if name in keep or np.isin(glance[0][:, column], glance[1][:, column]).any():
+            continue
+        values = history.features.values[:, column]
+        if how := _separation(values[classes[0]], values[classes[1]], is_text):
+            raise InputError(
+                f"The feature {name!r} gives the label away: {how} tells every item with an event from every "
+                f"item without. It was probably filled in later. Drop it with --ignore {name!r}, or, if it is "
+                f"truly known when an item arrives, keep it with --keep {name!r}."
+            )
+
+
+def _separation(one: np.ndarray, other: np.ndarray, is_text: bool) -> str | None:
+    """How a feature's values in two classes tell them apart, if they do."""
+    empty = np.isnan(one), np.isnan(other)
+    if empty[0].any() and empty[1].any():
+        return None
+    if empty[0].all() or empty[1].all():
+        return "whether it is empty"
+    one, other = one[~empty[0]], other[~empty[1]]
+    if not is_text and (one.max() < other.min() or other.max() < one.min()):
+        return "its value"
+    if min(len(np.unique(each[:_GLANCE])) for each in (one, other)) == _GLANCE:  # continuous, or ids
+        return None
+    values = np.unique(one), np.unique(other)
+    sizes = len(values[0]), len(values[1])
+    are_few = min(sizes) == 1 or (sizes[0] * _ITEMS_PER_VALUE <= len(one) and sizes[1] * _ITEMS_PER_VALUE <= len(other))
+    return "its value" if are_few and not np.isin(*values).any() else None

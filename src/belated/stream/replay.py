@@ -1,0 +1,91 @@
+"""Replay a history as it unfolded."""
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from belated.compiled import available_cores
+from belated.errors import InputError, require_count
+from belated.io.times import Duration, as_duration
+from belated.learners.base import Model, Step
+from belated.stream.history import History, as_history, time_order
+from belated.stream.schedule import DEFAULT_MEMORY, Schedule
+
+# A step holds about this many feature values: enough to hide Python's cost, few enough to stay in the cache.
+_STEP_CELLS = 50_000
+
+
+@dataclass(frozen=True)
+class Replay:
+    """What a model said about each item at the time, in the order of the input.
+
+    Attributes:
+        score: In [0, 1]; higher means that an event is likelier.
+        flag: The model's yes or no.
+        expired_events: Events that came after their item had left the memory, and taught nothing.
+    """
+
+    score: np.ndarray
+    flag: np.ndarray
+    expired_events: int = 0
+
+
+def replay(
+    model: Model,
+    X: Any,
+    time: Any,
+    event_time: Any,
+    wait: Duration = "15d",
+    *,
+    text: Collection[str] = (),
+    memory: int = DEFAULT_MEMORY,
+    threads: int | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Replay:
+    """Score each item with only the labels that were known at its time.
+
+    Args:
+        model: A stream model. It is not changed.
+        X: An array, or a pandas or Polars frame. Values may be missing, and columns may be text.
+        time: When each item arrived, as Unix seconds or datetimes, in any order.
+        event_time: When each item's event came; NaN, NaT or None where there is none.
+        wait: After this long with no event, an item is presumed negative.
+        text: Columns to read as categories although they hold numbers.
+        memory: How many of the latest items are remembered for a late event.
+        threads: By default, one for each core. The result does not depend on it.
+        progress: Called as the replay goes, with the number of items just scored.
+
+    >>> import belated
+    >>> stream = belated.generate(5_000)
+    >>> result = belated.replay(belated.ODaSC(), stream.X, stream.time, stream.event_time, wait="15d")
+    >>> had_event = ~np.isnan(stream.event_time)
+    >>> bool(result.score[had_event].mean() > result.score[~had_event].mean())
+    True
+    """
+    if not isinstance(model, Model):
+        raise InputError(f"model must be a stream model such as belated.ODaSC(), not {model!r}.")
+    threads = available_cores() if threads is None else threads
+    require_count("threads", threads, 1, 4_096)
+    history, wait = as_history(X, time, event_time, text), as_duration(wait, "wait")
+    schedule = Schedule(len(history.features.schema.names), wait, memory)
+    learner = model.start(history.features.schema, wait)
+    order = time_order(history.time)
+    score, flag = np.empty(len(order)), np.empty(len(order), bool)
+    done = 0
+    for verdicts in learner.take_all(steps_of(history, order, schedule), threads):
+        rows = order[done : done + len(verdicts.score)]
+        score[rows], flag[rows] = verdicts.score, verdicts.flag
+        done += len(rows)
+        if progress:
+            progress(len(rows))
+    return Replay(score, flag, schedule.expired_events)
+
+
+def steps_of(history: History, order: np.ndarray, schedule: Schedule) -> Iterator[Step]:
+    """Feed the rows in `order` to the schedule, some at a time."""
+    size = min(4_096, max(256, _STEP_CELLS // len(history.features.schema.names)))
+    for start in range(0, len(order), size):
+        part = history.select(order[start : start + size])
+        yield schedule.admit(part.features.values, part.time, part.event_time)

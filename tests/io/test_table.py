@@ -1,0 +1,127 @@
+import gzip
+
+import numpy as np
+import pytest
+
+from belated import InputError
+from belated.io.features import category_code
+from belated.io.output import save_csv
+from belated.io.table import Table
+
+CLEAN = "id,time,amount,city,paid\n007,2024-01-31,1200.5,Köln,1\n12345678901234567890,2024-02-01,,Orléans,0\n"
+JANUARY_31 = 1_706_659_200
+
+SPELLINGS = {
+    "clean": CLEAN,
+    "tabs": CLEAN.replace(",", "\t"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1200.5", "1.200,5"),
+    "grouped digits": CLEAN.replace("1200.5", '"$1,200.50"'),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "BOM": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "Windows-1252": CLEAN.encode("cp1252"),
+    "CRLF": CLEAN.replace("\n", "\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "title": "Payments, January\n\n" + CLEAN,
+    "padded title": "Payments,,,,\n,,,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("\n", "\n\n,,,,\n  \n"),
+    "header case": CLEAN.replace("id,time,amount", " ID ,Time,AMOUNT "),
+    "pandas index": "".join(f"{n},{line}\n" for n, line in zip(["", 0, 1], CLEAN.splitlines(), strict=True)),
+    "NA": CLEAN.replace(",,", ",NA,"),
+    "question mark": CLEAN.replace(",,", ",?,"),
+    "yes and no": CLEAN.replace(",1\n", ",Yes\n").replace(",0\n", ",N\n"),
+    "true and false": CLEAN.replace(",1\n", ",True\n").replace(",0\n", ",FALSE\n"),
+    "category case": CLEAN.replace("Köln", "KÖLN"),
+}
+
+
+@pytest.mark.parametrize("content", SPELLINGS.values(), ids=SPELLINGS)
+def test_a_file_reads_the_same_however_it_was_saved(write, content):
+    table = Table(write(content))
+    assert table.text(table.find("id")) == ["007", "12345678901234567890"]
+    assert table.times(table.find("time"))[0].tolist() == [JANUARY_31, JANUARY_31 + 86_400]
+    features = table.features(table.names[2:])
+    assert features.schema.is_text == (False, True, False)
+    expected = [[1200.5, category_code("Köln"), 1], [np.nan, category_code("Orléans"), 0]]
+    np.testing.assert_array_equal(features.values, expected)
+
+
+def test_gzip(write):
+    assert Table(write(gzip.compress(CLEAN.encode()), "data.csv.gz")).n_rows == 2
+
+
+@pytest.mark.parametrize(
+    ("cell", "seconds"),
+    [
+        ("1706659200", 0),
+        ("1706659200500", 0.5),
+        ("20240131", 0),
+        ("45322.5625", 48_600),
+        ("2024-01-31T13:30:00", 48_600),
+        ("2024-01-31 13:30:00.25Z", 48_600.25),
+        ("2024-01-31T15:30:00+02:00", 48_600),
+        ("2024-01-31 15:30:00 +0200", 48_600),
+        ("2024/01/31 13:30", 48_600),
+        ("31.01.2024", 0),
+        ("31/1/24 13:30", 48_600),
+        ("1/31/2024 1:30 PM", 48_600),
+        ("1/31/2024 12:30:00 AM", 1_800),
+        ("31-Jan-24", 0),
+        ("January 31st, 2024", 0),
+        ("Wed, 31 Jan 2024 14:30:00 +0100", 48_600),
+    ],
+)
+def test_spellings_of_a_time(write, cell, seconds):
+    assert Table(write(f'time,x\n"{cell}",1\n')).times("time")[0][0] == JANUARY_31 + seconds
+
+
+def test_one_column_settles_the_date_order_of_another(write):
+    table = Table(write("time,event_time\n01/02/2024,13/02/2024\n"))
+    assert table.times("time", "event_time")[0][0] == JANUARY_31 + 86_400
+    with pytest.raises(InputError, match=r"Line 2 .*'01/02/2024'.*--date-order"):
+        table.times("time")
+    assert Table(write("time,x\n01/02/2024,1\n"), date_order="mdy").times("time")[0][0] == JANUARY_31 - 29 * 86_400
+
+
+def test_an_open_decimal_mark_is_asked_for(write):
+    path = write('x,y\n"1,234",1\n')
+    with pytest.raises(InputError, match=r"'x', '1,234'.*--decimal"):
+        Table(path).numbers("x")
+    assert [Table(path, decimal=mark).numbers("x")[0] for mark in ".,"] == [1234, 1.234]
+
+
+def test_a_late_fraction_is_not_rounded(write):
+    assert Table(write("x,y\n" + "1,1\n" * 30_000 + "1.5,1\n")).numbers("x")[-1] == 1.5
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        (b"\x00\x01\x02\xff" * 50, "not text"),
+        ("a,b\n1,2\n\n3\n4,5\n", "Line 4 has 1 cell, and the header has 2"),
+        ("a,b\n" + "1,2\n" * 500 + "1,2,3\n", "Line 502 has 3 cells"),
+        ("a,b\n1,2,3\n4,5,6\n", "Line 2 has 3 cells"),
+        ('a,b\n1,2\n3,"4\n5,6\n', "quote"),
+        ("a,b,A\n1,2,3\n", "'A' is repeated"),
+        ("a,b\n" + "1,2\n" * 20 + "\n1,two\n", r"Line 23 \(row 20\), column 'b' holds 'two'.*--text 'b'"),
+        ("a,b\n1,-inf\n", "column 'b' holds '-inf', which is infinite"),
+    ],
+)
+def test_a_bad_file_names_the_cause(write, content, message):
+    def read():
+        table = Table(write(content))
+        table.features(table.names)
+
+    with pytest.raises(InputError, match=message):
+        read()
+
+
+def test_written_text_cannot_run_and_comes_back_whole(tmp_path):
+    cells = ["=1+1", "-5", "+cmd", "@x", "'=a", "it's", 'a,"b"\nc', "-1e5"]
+    save_csv(path := tmp_path / "out.csv", {"=id": cells, "score": np.linspace(0, 1, 8) / 3})
+    assert [line.split(",")[0] for line in path.read_text().splitlines()[:6]] == [
+        *["'=id", "'=1+1", "-5", "'+cmd", "'@x", "''=a"]
+    ]
+    assert Table(path).text("=id") == cells
+    assert (Table(path).numbers("score") == np.linspace(0, 1, 8) / 3).all()

@@ -1,0 +1,60 @@
+import numpy as np
+import plain
+import pytest
+from river.tree import HoeffdingTreeClassifier
+
+from belated.learners.base import SCORE
+from belated.learners.forest import Forest, vote
+
+
+def sample(n, seed):
+    random = np.random.default_rng(seed)
+    X = random.normal(size=(n, 10)) * np.arange(1, 11)
+    chance = 1 / (1 + np.exp(-3 * np.where(X[:, 0] > 0, 1 + X[:, 9] / 10, -1 - X[:, 1] / 2)))
+    return X, (random.random(n) < chance).astype(int), random.poisson(2.0, n).astype(float)
+
+
+def predict_then_learn(X, y, weights, max_leaves=256):
+    rows = plain.pad(np.repeat(X, 2, axis=0))
+    forest = Forest(1, rows.shape[1], max_leaves)
+    turns, ballots = plain.turns_of_roles(np.c_[np.full(len(y), SCORE), y].ravel()), forest.ballots(len(y))
+    forest.run(range(1), turns, rows, np.repeat(weights, 2)[:, None], ballots)
+    return vote(ballots, len(y)), forest
+
+
+@pytest.mark.parametrize(("seed", "missing"), [(0, 0.0), (1, 0.15)])
+def test_a_tree_matches_the_plain_version(seed, missing):
+    X, y, weights = sample(3_000, seed)
+    X[:, 3], X[:, 4] = 7.0, X[:, 4] > 0
+    X[np.random.default_rng(seed).random(X.shape) < missing] = np.nan
+    tree, expected = plain.Tree(), []
+    for x, label, weight in zip(X.tolist(), y, weights, strict=True):
+        expected.append(tree.predict(x))
+        if weight:
+            tree.learn(x, label, weight)
+    scores, forest = predict_then_learn(X, y, weights)
+    assert forest.n_leaves[0] == tree.n_leaves() > 2
+    np.testing.assert_allclose(scores, expected, atol=1e-4)
+
+
+def test_a_tree_agrees_with_rivers():
+    X, y, weights = sample(6_000, 2)
+    tree, expected = HoeffdingTreeClassifier(), []
+    for x, label, weight in zip(X.tolist(), y.tolist(), weights, strict=True):
+        expected.append(tree.predict_proba_one(dict(enumerate(x))).get(1, 0.0))
+        if weight:
+            tree.learn_one(dict(enumerate(x)), label, w=weight)
+    scores, forest = predict_then_learn(X, y, weights)
+    ours, theirs = forest.nodes[0][forest.nodes[0]["left"] > 0], tree.to_dataframe().dropna(subset="threshold")
+    assert len(ours) > 5
+    splits = [sorted(zip(each["feature"], each["threshold"], strict=True)) for each in (ours, theirs)]
+    np.testing.assert_allclose(*splits)
+    # River treats a young leaf's empty and constant classes differently, which can tip its choice of predictor.
+    assert np.mean(abs(scores - expected) < 0.02) > 0.8
+
+
+def test_a_full_tree_stops_growing_and_keeps_learning():
+    X, y, weights = sample(20_000, 3)
+    scores, forest = predict_then_learn(X, y, weights, max_leaves=3)
+    assert forest.n_leaves[0] == 3 < predict_then_learn(X, y, weights)[1].n_leaves[0]
+    assert np.mean((scores > 0.5)[-2_000:] == y[-2_000:]) > 0.8
