@@ -10,6 +10,11 @@ if TYPE_CHECKING:
     from belated.learners.bagging import ODaSC as ODaSC
     from belated.stream.generate import generate as generate
     from belated.stream.replay import replay as replay
+    from belated.tabular.cddl import CDDL as CDDL
+    from belated.tabular.ensemble import IMLEnsemble as IMLEnsemble
+    from belated.tabular.iml import IMLClassifier as IMLClassifier
+    from belated.tabular.lmnn import LMNN as LMNN
+    from belated.tabular.nsglp import NSGLP as NSGLP
 
 # Each name is imported on first use, so that the command line starts without the numeric libraries.
 _HOMES = {
@@ -19,6 +24,11 @@ _HOMES = {
     "ODaSC": "learners.bagging",
     "generate": "stream.generate",
     "replay": "stream.replay",
+    "CDDL": "tabular.cddl",
+    "IMLClassifier": "tabular.iml",
+    "IMLEnsemble": "tabular.ensemble",
+    "LMNN": "tabular.lmnn",
+    "NSGLP": "tabular.nsglp",
 }
 __all__ = list(_HOMES)
 

@@ -26,3 +26,13 @@ def require_number(name: str, value: object, low: float, high: float, *, ends: b
 def require_choice(name: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
+
+
+def cost_threshold(miss_cost: float | None, false_alarm_cost: float | None) -> float | None:
+    """The chance above which a flag costs less than a pass. A cost not given is 1; with neither, there is none."""
+    if miss_cost is None and false_alarm_cost is None:
+        return None
+    miss, false_alarm = (1.0 if cost is None else cost for cost in (miss_cost, false_alarm_cost))
+    require_number("miss_cost", miss, 0, math.inf, ends=False)
+    require_number("false_alarm_cost", false_alarm, 0, math.inf, ends=False)
+    return false_alarm / (false_alarm + miss)

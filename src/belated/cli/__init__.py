@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from belated.cli import evaluate
+from belated.cli import evaluate, table
 from belated.errors import InputError
 from belated.report.terminal import tell
 
@@ -43,3 +43,4 @@ def main() -> None:
 
 main.add_command(evaluate.demo)
 main.add_command(evaluate.evaluate)
+main.add_command(table.table)

@@ -32,7 +32,7 @@ _model_options = shared.bundle(
 @_model_options
 @click.option("--skip", type=click.IntRange(0), metavar="N", default=0, help="Leave N first items out of the metrics.")
 @click.option("--as-of", metavar="TIME", help="When the data ends.  [default: its latest time]")
-@click.option("--predictions", type=shared.OUTPUT, metavar="OUT.csv", help="Write each row's score and flag.")
+@shared.predictions_option
 @click.option("--memory", type=click.IntRange(1), metavar="N", default=1_000_000, help="Items kept for late events.")
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: one for each core]")
 @shared.layout_options

@@ -1,8 +1,8 @@
 """Options and habits that several commands share."""
 
+import inspect
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -39,6 +39,9 @@ def columns_option(name: str, help: str) -> Decorator:
 
 seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar="N", default=0, help="Random seed.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+predictions_option = click.option(
+    "--predictions", type=OUTPUT, metavar="OUT.csv", help="Write each row's score and flag to this file."
+)
 wait_option = click.option(
     "--wait",
     metavar="DURATION",
@@ -53,6 +56,11 @@ decimal_option = click.option(
     type=click.Choice(["point", "comma"], case_sensitive=False),
     callback=lambda context, option, mark: {"point": ".", "comma": ","}.get(mark),
     help="The decimal mark, where the numbers leave it open.",
+)
+_COST = click.FloatRange(0, min_open=True)
+cost_options = bundle(
+    click.option("--miss-cost", type=_COST, metavar="COST", help="Flag by costs: that of a missed event."),
+    click.option("--false-alarm-cost", type=_COST, metavar="COST", help="That of a needless flag.  [default: 1]"),
 )
 text_option = columns_option("--text", "Read this column as categories, although it holds numbers.")
 ignore_option = columns_option("--ignore", "Leave this column out.")
@@ -76,13 +84,18 @@ layout_options = bundle(
 
 
 def make_models(names: tuple[str, ...], settings: tuple[str, ...], seed: int) -> dict[str, "Model"]:
-    """Each model takes those of the settings that it has."""
-    kinds = {name: getattr(belated, MODELS[name]) for name in names or (DEFAULT_MODEL,)}
-    known = {name: [field.name for field in fields(kind)] for name, kind in kinds.items()}
-    values = {"seed": seed} | dict(map(_parse_setting, settings))
+    return configure({name: MODELS[name] for name in names or (DEFAULT_MODEL,)}, settings, seed=seed)
+
+
+def configure(classes: dict[str, str], settings: tuple[str, ...], **defaults: Any) -> dict[str, Any]:
+    """An instance of each of the package's named classes, with those of the settings that it has."""
+    kinds = {name: getattr(belated, kind) for name, kind in classes.items()}
+    known = {name: list(inspect.signature(kind).parameters) for name, kind in kinds.items()}
     choices = list(dict.fromkeys(setting for each in known.values() for setting in each))
-    if unknown := [setting for setting in values if setting not in choices]:
+    given = dict(map(_parse_setting, settings))
+    if unknown := [setting for setting in given if setting not in choices]:
         raise InputError(f"--set names {unknown[0]!r}, but the settings here are {', '.join(choices)}.")
+    values = {key: value for key, value in defaults.items() if value is not None} | given
     return {name: kind(**{key: values[key] for key in known[name] if key in values}) for name, kind in kinds.items()}
 
 
@@ -91,7 +104,7 @@ def _parse_setting(setting: str) -> tuple[str, Any]:
     for kind in (int, float):
         with suppress(ValueError):
             return name.replace("-", "_"), kind(value)
-    return name.replace("-", "_"), value
+    return name.replace("-", "_"), {"true": True, "false": False}.get(value.lower(), value)
 
 
 @contextmanager

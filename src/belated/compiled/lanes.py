@@ -209,3 +209,13 @@ def normal_cdf(z: Lanes) -> Lanes:
     series = t * (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))))
     tail = exp(-0.5 * z * z) * series * (1 / math.sqrt(2 * math.pi))
     return where(z > 0, 1 - tail, tail)
+
+
+@inline
+def squared_distances(point: np.ndarray, group: np.ndarray) -> Lanes:
+    """From a point to each of eight others, laid out as (feature, lane)."""
+    squares = full(0.0)
+    for feature in range(len(point)):
+        gap = load(group[feature], 0) - point[feature]
+        squares += gap * gap
+    return squares

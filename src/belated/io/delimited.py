@@ -66,12 +66,13 @@ def find_layout(text: str) -> Delimited:
     width = _usual_width(sample)
     titles = next((at for at, (_, cells) in enumerate(sample) if len(cells) == width and _is_full(cells, width)), 0)
     header_line, names = sample[titles]
+    notes = [f"Skipped {titles} line{'s' * (titles > 1)} above the table."] if titles else []
     if _is_data(names, [cells for _, cells in sample[titles + 1 :] if len(cells) == len(names)]):
         if titles and _is_full(sample[titles - 1][1], width):
             raise InputError(_ragged(header_line, width, len(sample[titles - 1][1])))
         header_line = sample[titles - 1][0] if titles else 0
         names = [f"column{number}" for number in range(1, len(names) + 1)]
-    notes = [f"Skipped {titles} line{'s' * (titles > 1)} above the table."] if titles else []
+        notes.append(f"The file has no header, so its columns are named column1 to {names[-1]}.")
     return Delimited(names, text.split("\n", header_line)[-1], header_line, separator, notes=notes)
 
 

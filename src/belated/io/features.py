@@ -26,6 +26,13 @@ class Schema(NamedTuple):
     names: tuple[str, ...]
     is_text: tuple[bool, ...]
 
+    @classmethod
+    def from_header(cls, header: Mapping[str, Any]) -> "Schema":
+        """From a saved file's header, which holds the fields as lists."""
+        require_feature_count(len(header["names"]))
+        pairs = [(str(name), bool(kind)) for name, kind in zip(header["names"], header["is_text"], strict=True)]
+        return cls(*zip(*pairs, strict=True))
+
 
 @dataclass(frozen=True)
 class Features:
@@ -113,8 +120,11 @@ def _distinct(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
     return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
 
 
-def as_features(X: Any, text: Collection[str] = ()) -> Features:
-    """Check and convert what a Python caller gives. An array's columns are named x0, x1 and so on."""
+def as_features(X: Any, text: Collection[str] = (), like: Schema | None = None) -> Features:
+    """Check and convert what a Python caller gives. An array's columns are named x0, x1 and so on.
+
+    With `like`, the columns in their order have that schema's kinds, whatever these few rows suggest.
+    """
     if isinstance(X, Features):
         return X
     if not hasattr(X, "columns"):
@@ -122,6 +132,9 @@ def as_features(X: Any, text: Collection[str] = ()) -> Features:
         if X.ndim != 2:
             raise InputError(f"X must have a row for each item and a column for each feature, not shape {X.shape}.")
     columns = _columns_of(X)
+    text = [text] if isinstance(text, str) else text
+    if like:
+        text = [name for name, is_text in zip(columns, like.is_text, strict=True) if is_text]
     if unknown := [name for name in text if name not in columns]:
         raise InputError(f"text names {unknown[0]!r}, which is not a column of X.")
     require_feature_count(len(columns))
@@ -129,7 +142,7 @@ def as_features(X: Any, text: Collection[str] = ()) -> Features:
         values = np.require(np.asarray(np.ma.filled(X.astype(float, copy=False), np.nan)), requirements=("C", "W"))
         features = Features(values, Schema(tuple(columns), (False,) * len(columns)))
     else:
-        converted = {name: _convert(name, column, name in text) for name, column in columns.items()}
+        converted = {name: _convert(name, column, name in text, like is not None) for name, column in columns.items()}
         features = Features.from_columns(
             {name: values for name, (values, _) in converted.items()},
             {name for name, (_, is_text) in converted.items() if is_text},
@@ -152,9 +165,9 @@ def _columns_of(X: Any) -> dict[str, Any]:
     return {str(name): X[name] for name in X.columns}
 
 
-def _convert(name: str, column: Any, is_text: bool) -> tuple[np.ndarray, bool]:
+def _convert(name: str, column: Any, is_text: bool, is_settled: bool) -> tuple[np.ndarray, bool]:
     """One column's values, and whether it is text."""
-    is_text = is_text or str(column.dtype).lower().startswith(("categor", "enum"))
+    is_text = is_text or (not is_settled and str(column.dtype).lower().startswith(("categor", "enum")))
     cells = np.asarray(column)
     if cells.dtype.kind in "mMc":
         raise InputError(f"Column {name!r} holds {cells.dtype} values. Turn it into real numbers, or leave it out.")
@@ -165,11 +178,13 @@ def _convert(name: str, column: Any, is_text: bool) -> tuple[np.ndarray, bool]:
             values, words = as_numbers(cells.tolist())
             if not words.any():
                 return values, False
-            if is_mostly_numeric(values, words):
+            if is_settled or is_mostly_numeric(values, words):
                 raise InputError(
                     f"Row {words.argmax()}, column {name!r} holds {str(cells[words.argmax()])!r} among numbers. "
                     f"Correct it, or pass text=[{name!r}] to read the column as text."
                 )
         return category_codes(cells.tolist()), True
     except TypeError:
-        raise InputError(f"Column {name!r} holds lists or the like. Give one number or word in each cell.") from None
+        raise TypeError(
+            f"Column {name!r} holds lists or the like, but the argument must be a string or a number."
+        ) from None

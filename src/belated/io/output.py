@@ -48,7 +48,7 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
     try:
-        with draft.open("xb") as file:
+        with draft.open("xb+") as file:
             if path.exists():
                 draft.chmod(path.stat().st_mode)
             yield file
@@ -71,6 +71,12 @@ def write_csv(file: TextIO, columns: Columns) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(escape_cell, columns))
     writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+
+
+def as_records(columns: Columns) -> list[dict[str, object]]:
+    """The rows, ready for JSON."""
+    lists = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
+    return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def _cells(column: np.ndarray | Sequence[str]) -> Iterable[object]:

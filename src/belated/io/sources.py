@@ -11,6 +11,7 @@ import charset_normalizer
 import duckdb
 
 from belated.errors import InputError
+from belated.io.arff import arff_layout, is_arff
 from belated.io.delimited import Delimited, find_layout, tidy_lines
 from belated.io.features import MAX_FEATURES
 
@@ -33,7 +34,8 @@ class Source:
 def open_source(path: Path) -> Source:
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
     database.execute("SET enable_progress_bar = false")
-    return _load_delimited(database, find_layout(_as_text(_read_bytes(path))))
+    text = _as_text(_read_bytes(path))
+    return _load_delimited(database, arff_layout(text) if is_arff(text) else find_layout(text))
 
 
 def _read_bytes(path: Path) -> bytes:

@@ -13,6 +13,7 @@ from belated.io import dates
 from belated.io.features import (
     MISSING_WORDS,
     Features,
+    Schema,
     as_numbers,
     category_codes,
     is_mostly_numeric,
@@ -70,6 +71,9 @@ class Table:
         hint = f"Did you mean {near[0]!r}?" if near else f"The file has: {shown}."
         raise InputError(f"There is no column {name!r}. {cure} {hint}")
 
+    def require_all(self, names: Sequence[str], option: str) -> set[str]:
+        return {self.require(name, f"Correct {option}.") for name in names}
+
     def text(self, name: str) -> list[str]:
         """The cells as they were written, less the spaces around them."""
         column = self._columns[name]
@@ -95,6 +99,12 @@ class Table:
             for name in names
         }
         return Features.from_columns(columns, text)
+
+    def features_like(self, schema: Schema) -> Features:
+        """The features that a saved model knows, matched by name and read as it read them."""
+        names = [self.require(name, "The model needs it.") for name in schema.names]
+        text = {name for name, is_text in zip(names, schema.is_text, strict=True) if is_text}
+        return Features(self.features(names, text, set(names) - text).values, schema)
 
     def times(self, *names: str) -> list[np.ndarray]:
         """Unix seconds, and NaN where a cell is empty. The columns settle their order of day and month together."""

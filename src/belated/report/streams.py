@@ -2,6 +2,7 @@
 
 from belated.io.times import describe_duration
 from belated.report.terminal import figure, table
+from belated.report.verdict import verdict
 from belated.stream.evaluate import BASELINE, Evaluation
 
 HEADINGS = {
@@ -44,16 +45,11 @@ def as_document(evaluation: Evaluation) -> dict[str, object]:
 
 def verdicts(evaluation: Evaluation) -> list[str]:
     """A sentence for each model on how it fared against the baseline."""
-    sentences = []
-    for name in evaluation.replays:
-        outcomes: dict[str, list[str]] = {}
-        for key in ("gmean", "auc"):
-            own, rival = evaluation.metrics[name][key], evaluation.metrics[BASELINE][key]
-            if own is not None and rival is not None:
-                lead = round(own - rival, 3)
-                outcome = "beats" if lead > 0 else "loses to" if lead < 0 else "ties with"
-                outcomes.setdefault(outcome, []).append(f"{HEADINGS[key]} ({lead:+.3f})")
-        if outcomes:
-            clauses = [f"{outcome} the baseline in {' and '.join(where)}" for outcome, where in outcomes.items()]
-            sentences.append(f"{name} {', and '.join(clauses)}.")
-    return sentences
+    rival = evaluation.metrics[BASELINE]
+    return [
+        sentence
+        for name in evaluation.replays
+        for sentence in verdict(
+            name, evaluation.metrics[name], "the baseline", rival, {"gmean": "G-mean", "auc": "AUC"}
+        )
+    ]

@@ -53,10 +53,7 @@ def read_stream(path: Path, layout: Layout) -> StreamFile:
     roles = _find_roles(table, layout)
     table.require_rows()
     time, event_time = _read_times(table, roles)
-    ignore, keep, text = (
-        {table.require(name, f"Correct --{option}.") for name in getattr(layout, option)}
-        for option in ("ignore", "keep", "text")
-    )
+    ignore, keep, text = (table.require_all(getattr(layout, key), f"--{key}") for key in ("ignore", "keep", "text"))
     if layout.preset:
         if ignore or text:
             raise InputError("The preset chooses its own features. Leave out --ignore and --text, or --preset.")

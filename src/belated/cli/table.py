@@ -1,0 +1,138 @@
+"""`belated table`: classifiers for small imbalanced tables."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from belated.cli import shared
+from belated.errors import InputError
+from belated.report.terminal import show, show_json, tell
+
+MODELS = {"ensemble": "IMLEnsemble", "iml": "IMLClassifier", "nsglp": "NSGLP", "cddl": "CDDL"}
+_MODEL_NAME = click.Choice(list(MODELS), case_sensitive=False)
+_id_option = click.option("--id", metavar="COL", help="The rows' ids, which are no feature.  [default: id]")
+_training_options = shared.bundle(
+    click.argument("path", metavar="FILE", type=shared.INPUT),
+    click.option("--target", metavar="COL", required=True, help="The column to predict, or first, or last."),
+    click.option("--positive", metavar="VALUE", help="The positive class.  [default: the rarer]"),
+    click.option("--weight", metavar="COL", help="How much each row counts in training."),
+    _id_option,
+    shared.ignore_option,
+    shared.text_option,
+    shared.decimal_option,
+    shared.cost_options,
+    shared.settings_option,
+    shared.seed_option,
+    shared.json_option,
+)
+
+
+@click.group()
+def table() -> None:
+    """Classify a table that has few positives."""
+
+
+@table.command()
+@_training_options
+@click.option("--model", "names", type=_MODEL_NAME, multiple=True, default=["ensemble"], help="May be repeated.")
+@click.option("--folds", type=click.IntRange(2, 100), default=5, help="Fewer are used if a class is too small.")
+@click.option("--repeats", type=click.IntRange(1, 1_000), default=4)
+def cv(names: tuple[str, ...], folds: int, repeats: int, seed: int, as_json: bool, **options: Any) -> None:
+    """Cross-validate, beside kNN and weighted logistic regression."""
+    from belated.report import tables
+    from belated.tabular.crossval import cross_validate
+
+    estimators, data = _prepare(names, seed, **options)
+    with shared.working("Fitting", folds * repeats) as advance:
+        result = cross_validate(data, estimators, folds, repeats, seed, advance)
+    if as_json:
+        show_json(tables.as_document(result))
+    else:
+        show(*tables.as_lines(result))
+
+
+@table.command()
+@_training_options
+@click.option("--model", "name", type=_MODEL_NAME, default="ensemble")
+@click.option("--out", type=shared.OUTPUT, metavar="MODEL", required=True, help="Where to save the model.")
+def fit(name: str, out: Path, seed: int, as_json: bool, **options: Any) -> None:
+    """Fit a model on all the rows, and save it."""
+    from belated.io.output import check_output
+    from belated.tabular.model import TableModel
+
+    check_output(out, [options["path"]])
+    estimators, data = _prepare((name,), seed, **options)
+    with shared.working("Fitting"):
+        model = TableModel.fit(estimators[name], data.features, data.is_positive, data.weights)
+    model.save(out, data.rows)
+    rows, positives = len(data.rows), int(data.is_positive.sum())
+    if as_json:
+        show_json({"model": name, "rows": rows, "positives": positives, "threshold": model.threshold})
+    else:
+        show(f"Saved {out}: {name} on {rows:,} rows, {positives:,} positive. It flags above {model.threshold:.3f}.")
+
+
+@table.command()
+@click.argument("model_path", metavar="MODEL", type=shared.INPUT)
+@click.argument("path", metavar="FILE", type=shared.INPUT)
+@click.option("--explain", is_flag=True, help="Add the nearest positive and negative rows of the training file.")
+@shared.predictions_option
+@_id_option
+@shared.decimal_option
+@shared.json_option
+def predict(
+    model_path: Path,
+    path: Path,
+    explain: bool,
+    predictions: Path | None,
+    id: str | None,
+    decimal: str | None,
+    as_json: bool,
+) -> None:
+    """Score each row with a saved model."""
+    import numpy as np
+
+    from belated.io.output import as_records, check_output, save_csv, write_csv
+    from belated.io.table import Table
+    from belated.tabular.files import find_id
+    from belated.tabular.model import TableModel
+
+    if predictions:
+        check_output(predictions, [path, model_path])
+    file = Table(path, decimal)
+    file.require_rows()
+    with shared.working("Scoring"):
+        model = TableModel.load(model_path)
+        features, id = file.features_like(model.schema), find_id(file, id)
+        score = model.score(features)
+        columns: dict[str, Any] = {"row": np.arange(len(score)), "score": score, "flag": score > model.threshold}
+        columns |= {"id": file.text(id)} if id else {}
+        columns |= model.nearest_rows(features) if explain else {}
+    tell(*file.notes)
+    if predictions:
+        save_csv(predictions, columns)
+    if as_json:
+        show_json({"threshold": model.threshold, "rows": as_records(columns)})
+    elif not predictions:
+        write_csv(sys.stdout, columns)
+
+
+def _prepare(
+    names: tuple[str, ...],
+    seed: int,
+    settings: tuple[str, ...],
+    miss_cost: float | None,
+    false_alarm_cost: float | None,
+    **layout: Any,
+) -> tuple[dict[str, Any], Any]:
+    from belated.tabular.files import read_labelled
+
+    if (miss_cost or false_alarm_cost or layout["weight"]) and set(names) != {"ensemble"}:
+        raise InputError("Only the ensemble takes costs and row weights. Leave them out, or use --model ensemble.")
+    costs = {"miss_cost": miss_cost, "false_alarm_cost": false_alarm_cost}
+    estimators = shared.configure({name: MODELS[name] for name in names}, settings, random_state=seed, **costs)
+    data = read_labelled(**layout)
+    tell(*data.notes)
+    return estimators, data

@@ -1,0 +1,1 @@
+"""Classifiers for small imbalanced tables, as scikit-learn estimators."""

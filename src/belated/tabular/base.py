@@ -1,0 +1,81 @@
+"""What the table estimators share."""
+
+from abc import ABC, abstractmethod
+from functools import cache
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
+
+from belated.errors import InputError
+
+_pools = cache(ThreadpoolController)
+
+
+def one_blas_thread() -> Any:
+    """On matrices this small, threads cost more than they give, and their number would change the last bits."""
+    return _pools().limit(limits=1, user_api="blas")
+
+
+def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The classes, and each row's place among them."""
+    check_classification_targets(y)
+    classes, codes = np.unique(y, return_inverse=True)
+    if len(classes) < 2:
+        raise InputError(
+            f"Every row has the label {classes.tolist()[0]!r}. With only one class, there is nothing to learn."
+        )
+    return classes, codes
+
+
+def standard_scale(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and deviation. Dividing by that of a constant column gives 0."""
+    return X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+
+
+class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
+    """Two classes, of which `pos_label` is the positive one; by default the rarer is."""
+
+    pos_label: Any
+    threshold_ = 0.5
+
+    @abstractmethod
+    def _chance(self, X: Any) -> np.ndarray:
+        """Each row's score for the positive class."""
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        with one_blas_thread():
+            return self._as_columns(self._chance(self._check_rows(X)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        flags = self.predict_proba(X)[:, self.positive_] > self.threshold_
+        return self.classes_[np.where(flags, self.positive_, 1 - self.positive_)]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+    def _check_rows(self, X: Any) -> Any:
+        return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def _as_columns(self, chance: np.ndarray) -> np.ndarray:
+        return np.c_[1 - chance, chance] if self.positive_ else np.c_[chance, 1 - chance]
+
+    def _find_positives(self, y: np.ndarray) -> np.ndarray:
+        """Set `classes_` and `positive_`, the positive class's place in it, and say which rows are positive."""
+        self.classes_, codes = encode_classes(y)
+        if len(self.classes_) > 2:
+            raise InputError(f"Only binary classification is supported. The target has {len(self.classes_)} classes.")
+        if self.pos_label is None:
+            self.positive_ = int(codes.mean() <= 0.5)
+        elif self.pos_label in self.classes_.tolist():
+            self.positive_ = self.classes_.tolist().index(self.pos_label)
+        else:
+            raise InputError(f"pos_label is {self.pos_label!r}, but the classes are {self.classes_.tolist()}.")
+        return codes == self.positive_
