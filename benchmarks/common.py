@@ -53,3 +53,20 @@ def tables(data, group="*"):
         rows = np.sort(np.unique(X, axis=0, return_index=True)[1]) if path.stem == "spectf-heart" else slice(None)
         sets[path.stem] = X[rows], (labels == classes[counts.argmin()]).astype(int)[rows]
     return sets
+
+
+def as_dicts(X):
+    return [{f"x{column}": value for column, value in enumerate(row)} for row in X.tolist()]
+
+
+def undersampled_forest():
+    """River's most accurate stock model on the paper's streams."""
+    from river import forest, imblearn
+
+    return imblearn.RandomUnderSampler(forest.ARFClassifier(seed=0), {False: 0.5, True: 0.5}, seed=0)
+
+
+def predict_then_learn(model, rows, labels):
+    for row, label in zip(rows, labels, strict=True):
+        model.predict_proba_one(row)
+        model.learn_one(row, label)

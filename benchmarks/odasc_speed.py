@@ -3,7 +3,7 @@
 import time
 
 import numpy as np
-from common import arguments, commit_streams, report, seconds
+from common import arguments, as_dicts, commit_streams, report, seconds
 from river.tree import HoeffdingTreeClassifier
 
 import belated
@@ -23,7 +23,7 @@ def river_loop(rows, labels, weights):
 
 def race(name, X, times, event_times):
     """River's rows and weights are made before its clock starts."""
-    rows = [{f"x{column}": value for column, value in enumerate(row)} for row in X.tolist()]
+    rows = as_dicts(X)
     weights = np.random.default_rng(0).poisson(1.0, (len(X), 20)).tolist()
     theirs = seconds(river_loop, rows, np.isfinite(event_times).tolist(), weights, repeats=2)
     ours = seconds(belated.replay, belated.ODaSC(), X, times, event_times)
@@ -33,7 +33,7 @@ def race(name, X, times, event_times):
 def main():
     rows = []
     for name, stream in commit_streams(arguments(__doc__).data).items():
-        features, *times = stream.history_for(belated.ODaSC())
+        _, (features, *times) = stream.prepare(belated.ODaSC())
         rows.append(race(name, features.values, *times))
     for n_items, n_features in [(20_000, 12), (300_000, 12), (20_000, 100)]:
         rows.append(race(f"generated {n_items:,} x {n_features}", *belated.generate(n_items, n_features=n_features)))

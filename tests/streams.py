@@ -6,7 +6,12 @@ import pandas as pd
 import belated
 
 DAY = 86_400.0
-MODELS = [belated.OB(n_trees=3), belated.OOB(n_trees=3), belated.ODaSC(n_trees=5, seed=7)]
+MODELS = [
+    belated.OB(n_trees=3),
+    belated.OOB(n_trees=3),
+    belated.ODaSC(n_trees=5, seed=7),
+    belated.Hindsight(max_examples=512),
+]
 
 
 def untidy(seed, n=1_500):

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from belated.learners.bagging import OB as OB
     from belated.learners.bagging import OOB as OOB
     from belated.learners.bagging import ODaSC as ODaSC
+    from belated.learners.hindsight.model import Hindsight as Hindsight
     from belated.stream.generate import generate as generate
     from belated.stream.replay import replay as replay
     from belated.tabular.cddl import CDDL as CDDL
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 # Each name is imported on first use, so that the command line starts without the numeric libraries.
 _HOMES = {
     "InputError": "errors",
+    "Hindsight": "learners.hindsight.model",
     "OB": "learners.bagging",
     "OOB": "learners.bagging",
     "ODaSC": "learners.bagging",

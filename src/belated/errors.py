@@ -36,3 +36,11 @@ def cost_threshold(miss_cost: float | None, false_alarm_cost: float | None) -> f
     require_number("miss_cost", miss, 0, math.inf, ends=False)
     require_number("false_alarm_cost", false_alarm, 0, math.inf, ends=False)
     return false_alarm / (false_alarm + miss)
+
+
+def require_room(size: float, cure: str) -> None:
+    """Refuse a model that could grow past 4 GB."""
+    if size > 4 << 30:
+        raise InputError(
+            f"With so many features, these settings could take {size / 2**30:.0f} GB; the limit is 4. {cure}"
+        )

@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 from streams import DAY, untidy
 
 import belated
@@ -135,7 +136,7 @@ def test_the_preset_scales_as_the_paper_does(cli, write):
         "0,1,1,9,4,2,84,28,28,3,7,12,15,-2,31,1,0.5\n1,0,1,1,1,0,1,1,-1,1,1,1,1,1,1,0,0\n2,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0\n"
     )
     stream = read_stream(path, Layout(preset="commit-guru"))
-    features, _, event_time = stream.history_for(belated.ODaSC())
+    _, (features, _, event_time) = stream.prepare(belated.ODaSC())
     assert (stream.rows.tolist(), event_time[0]) == ([0, 2], DAY / 2)
     assert features.values[0] == pytest.approx([1, 1, np.log2(5), 1, 2, 1, 3, 2, 3, 2, 4, 5])
     assert features.column("la")[1] == 2
@@ -164,6 +165,39 @@ def test_on_the_papers_streams_odasc_reaches_the_paper_and_the_judge_agrees(cli,
         size_rule = judge["gmean"](source.contains_bug, judge["size_rule"](source.la.to_numpy()))
         assert shown["baseline"]["gmean"] == pytest.approx(size_rule, abs=1e-3)
     assert np.mean(gmeans["odasc"]) >= max(0.62, np.mean(gmeans["oob"]) + 0.015)
+
+
+def test_on_the_papers_streams_hindsight_beats_the_size_rule_and_is_calibrated(cli, shared, tmp_path):
+    judge, results = runpy.run_path(shared / "tools/judge.py"), []
+    for path in sorted(shared.glob("data/streams/*.csv")):
+        options = ["--skip", 2_000, "--as-of", "2030-01-01", "--predictions", tmp_path / "out.csv"]
+        shown = cli.json("evaluate", path, "--preset", "commit-guru", *options)
+        source, model = pd.read_csv(path).query("lt >= 0 and age >= 0")[2_000:], shown["models"]["hindsight"]
+        score, _ = judge["read_predictions"](tmp_path / "out.csv", source.index)
+        soon = ((source.contains_bug == 1) & (source.days_to_first_fix <= 90)).to_numpy()
+        assert model["calibration_error"] == pytest.approx(judge["calibration_error"](soon, score))
+        assert model["auc"] == pytest.approx(judge["auc"](source.contains_bug, score))
+        assert model["auc"] > shown["baseline"]["auc"] - 0.01
+        results.append([model["gmean"], model["auc"], -model["calibration_error"]])
+    assert (np.mean(results, axis=0) >= [0.712, 0.785, -0.025]).all()
+
+
+def test_hindsight_beats_every_single_feature_on_patients(cli, shared):
+    patients = pd.read_csv(shared / "data/other/rotterdam.csv")[1_000:]
+    singles = [roc_auc_score(patients.event_time.notna(), patients[name]) for name in ("age", "grade", "nodes", "pgr")]
+    shown = cli.json("evaluate", shared / "data/other/rotterdam.csv", "--skip", 1_000)
+    assert shown["models"]["hindsight"]["auc"] >= max(singles)
+
+
+def test_a_budget_reasons_and_suspects(cli, frame, save, tmp_path):
+    options = ["--budget", "10%", "--explain", "--predictions", tmp_path / "out.csv", "--suspects", 3]
+    suspects = cli.json("evaluate", save(frame), *options)["suspects"]
+    written = pd.read_csv(tmp_path / "out.csv")[300:]
+    assert written.flag.mean() == pytest.approx(0.1, abs=0.05)
+    assert written.raised[written.flag == 1].str.match(r"shop \+\d\.\d\d").mean() > 0.5
+    assert [each["id"] for each in suspects] == [f"{each['row']:03}" for each in suspects]
+    assert 1 > suspects[0]["chance"] >= suspects[2]["chance"] > 0
+    assert "Only Hindsight" in cli.error("evaluate", save(frame), "--model", "ob", "--budget", 0.1)
 
 
 def test_another_groups_layout_loads(cli, shared):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as peer
 
-from belated.stream.metrics import measure
+from belated.stream.metrics import caught_in_top, margins, measure
 
 
 def test_recalls_fade_on_their_own_class():
@@ -23,3 +23,19 @@ def test_pooled_metrics_match_scikit_learn(seed):
     assert result["auc"] == pytest.approx(peer.roc_auc_score(truth, score))
     assert result["mcc"] == pytest.approx(peer.matthews_corrcoef(truth, score > 0.5))
     assert result["precision"] == pytest.approx(peer.precision_score(truth, score > 0.5))
+
+
+def test_the_top_tenth_shares_out_ties():
+    truth, score = np.arange(20) % 4 == 0, np.r_[9, [5] * 4, np.zeros(15)]
+    assert caught_in_top(truth, score, 0.1) == pytest.approx((1 + 1 / 4) / 5)
+
+
+def test_intervals_cover_the_truth_about_95_times_in_100():
+    covered = []
+    for seed in range(300):
+        random = np.random.default_rng(seed)
+        truth = random.random(2_000) < 0.1
+        one, other = ((score, score > 0.5) for score in truth + random.normal(size=(2, 2_000)))
+        widths, ours, theirs = margins(truth, one, other), measure(truth, *one), measure(truth, *other)
+        covered.append([abs(ours[key] - theirs[key]) < widths[key] for key in ("gmean", "auc")])
+    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.04)

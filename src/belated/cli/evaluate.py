@@ -20,6 +20,7 @@ _model_options = shared.bundle(
         multiple=True,
         help=f"May be repeated.  [default: {shared.DEFAULT_MODEL}]",
     ),
+    shared.hindsight_options,
     shared.settings_option,
     shared.wait_option,
     shared.seed_option,
@@ -33,49 +34,61 @@ _model_options = shared.bundle(
 @click.option("--skip", type=click.IntRange(0), metavar="N", default=0, help="Leave N first items out of the metrics.")
 @click.option("--as-of", metavar="TIME", help="When the data ends.  [default: its latest time]")
 @shared.predictions_option
+@shared.explain_option
+@shared.suspects_option
 @click.option("--memory", type=click.IntRange(1), metavar="N", default=1_000_000, help="Items kept for late events.")
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: one for each core]")
 @shared.layout_options
 def evaluate(
     path: Path,
     names: tuple[str, ...],
-    settings: tuple[str, ...],
     wait: str,
-    seed: int,
     as_json: bool,
     skip: int,
     as_of: str | None,
     predictions: Path | None,
+    explain: bool,
+    suspects: int,
     memory: int,
     threads: int | None,
-    **layout: Any,
+    **options: Any,
 ) -> None:
     """Replay a history, and judge models beside a trivial baseline.
 
     STREAM has the columns time, event_time (empty where there was no event), optionally id, and features.
     """
-    from belated.io.output import check_output, save_csv
+    from belated.io.output import as_records, check_output, save_csv
     from belated.io.times import as_duration, as_moment
-    from belated.stream.evaluate import evaluate
+    from belated.report.streams import reason_columns
+    from belated.stream.evaluate import evaluate, replay_all
     from belated.stream.files import Layout, read_stream
 
-    models, seconds = shared.make_models(names, settings, seed), as_duration(wait, "--wait")
+    models, seconds = shared.make_models(names, options), as_duration(wait, "--wait")
     end = None if as_of is None else as_moment(as_of, "--as-of")
+    if explain and not predictions:
+        raise InputError("--explain adds columns to the predictions. Give --predictions too.")
+    if suspects and "hindsight" not in models:
+        raise InputError("Only Hindsight lists suspects. Add --model hindsight.")
     if predictions:
         if len(models) > 1:
             raise InputError("--predictions writes one model's scores. Give one --model.")
         check_output(predictions, [path])
-    stream = read_stream(path, Layout(**layout))
+    stream = read_stream(path, Layout(**options))
     tell(*stream.notes)
     with shared.working("Replaying", len(models) * len(stream.rows)) as advance:
-        evaluation = evaluate(
-            stream, models, seconds, skip=skip, as_of=end, memory=memory, threads=threads, progress=advance
-        )
+        replays = replay_all(stream, models, seconds, explain=explain, memory=memory, threads=threads, progress=advance)
+        evaluation = evaluate(stream, models, replays, seconds, skip, end)
+    ids = {} if stream.ids is None else {"id": stream.ids}
     if predictions:
-        [result] = evaluation.replays.values()
-        ids = {} if stream.ids is None else {"id": stream.ids}
-        save_csv(predictions, {"row": stream.rows, "score": result.score, "flag": result.flag, **ids})
-    _print(evaluation, as_json)
+        [result] = replays.values()
+        reasons = reason_columns(result.reasons) if result.reasons else {}
+        save_csv(predictions, {"row": stream.rows, "score": result.score, "flag": result.flag, **ids, **reasons})
+    listed = []
+    if suspects:
+        rows = replays["hindsight"].suspects(suspects)
+        columns = {"row": stream.rows, **ids, "chance": replays["hindsight"].suspicion}
+        listed = as_records({name: column[rows] for name, column in columns.items()})
+    _print(evaluation, listed, as_json)
 
 
 @click.command()
@@ -89,9 +102,7 @@ def evaluate(
 @click.option("--out", type=shared.OUTPUT, metavar="OUT.csv", help="Also save the stream, as an example file.")
 def demo(
     names: tuple[str, ...],
-    settings: tuple[str, ...],
     wait: str,
-    seed: int,
     as_json: bool,
     items: int,
     out: Path | None,
@@ -102,12 +113,13 @@ def demo(
 
     from belated.io.output import check_output, save_csv
     from belated.io.times import as_duration
-    from belated.stream.evaluate import evaluate
+    from belated.stream.evaluate import evaluate, replay_all
     from belated.stream.files import StreamFile
     from belated.stream.generate import generate
     from belated.stream.history import as_history
 
-    models, seconds = shared.make_models(names, settings, seed), as_duration(wait, "--wait")
+    seed = shape["seed"]
+    models, seconds = shared.make_models(names, shape), as_duration(wait, "--wait")
     history, rows = as_history(*generate(items, seed=seed, **shape)), np.arange(items)
     tell(
         "A generated stream: {event_rate:.1%} of items have an event, after a {delay} delay "
@@ -118,14 +130,16 @@ def demo(
         features = dict(zip(history.features.schema.names, history.features.values.T, strict=True))
         save_csv(out, {"id": rows, "time": history.time, "event_time": history.event_time, **features})
     with shared.working("Replaying", len(models) * items) as advance:
-        evaluation = evaluate(StreamFile(history, rows), models, seconds, skip=items // 10, progress=advance)
-    _print(evaluation, as_json)
+        stream = StreamFile(history, rows)
+        replays = replay_all(stream, models, seconds, progress=advance)
+        evaluation = evaluate(stream, models, replays, seconds, skip=items // 10)
+    _print(evaluation, [], as_json)
 
 
-def _print(evaluation: "Evaluation", as_json: bool) -> None:
+def _print(evaluation: "Evaluation", suspects: list[dict[str, object]], as_json: bool) -> None:
     from belated.report import streams
 
     if as_json:
-        show_json(streams.as_document(evaluation))
+        show_json(streams.as_document(evaluation) | ({"suspects": suspects} if suspects else {}))
     else:
-        show(*streams.as_lines(evaluation))
+        show(*streams.as_lines(evaluation), *streams.suspect_lines(suspects))

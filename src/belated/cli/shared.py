@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
-MODELS = {"odasc": "ODaSC", "oob": "OOB", "ob": "OB"}
-DEFAULT_MODEL = "odasc"
+MODELS = {"hindsight": "Hindsight", "odasc": "ODaSC", "oob": "OOB", "ob": "OB"}
+DEFAULT_MODEL = "hindsight"
 MODEL_NAME = click.Choice(list(MODELS), case_sensitive=False)
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -31,6 +31,13 @@ def bundle(*options: Decorator) -> Decorator:
         return command
 
     return decorate
+
+
+def _parse_share(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    try:
+        return None if text is None else float(text.rstrip("% ")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise click.BadParameter("give a share such as 0.1 or 10%.") from None
 
 
 def columns_option(name: str, help: str) -> Decorator:
@@ -62,6 +69,21 @@ cost_options = bundle(
     click.option("--miss-cost", type=_COST, metavar="COST", help="Flag by costs: that of a missed event."),
     click.option("--false-alarm-cost", type=_COST, metavar="COST", help="That of a needless flag.  [default: 1]"),
 )
+hindsight_options = bundle(
+    click.option(
+        "--horizon", metavar="DURATION", help="A score is the chance of an event this soon.  [default: 6 waits]"
+    ),
+    click.option("--budget", metavar="SHARE", callback=_parse_share, help="Flag this share of items, such as 10%."),
+    cost_options,
+)
+explain_option = click.option("--explain", is_flag=True, help="Add the features that raised and lowered each score.")
+suspects_option = click.option(
+    "--suspects",
+    type=click.IntRange(0),
+    metavar="N",
+    default=0,
+    help="List N presumed negatives that may hide an event.",
+)
 text_option = columns_option("--text", "Read this column as categories, although it holds numbers.")
 ignore_option = columns_option("--ignore", "Leave this column out.")
 layout_options = bundle(
@@ -83,8 +105,13 @@ layout_options = bundle(
 )
 
 
-def make_models(names: tuple[str, ...], settings: tuple[str, ...], seed: int) -> dict[str, "Model"]:
-    return configure({name: MODELS[name] for name in names or (DEFAULT_MODEL,)}, settings, seed=seed)
+def make_models(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, "Model"]:
+    """Take the models' options out of a command's, and make the models."""
+    names, settings, seed = names or (DEFAULT_MODEL,), options.pop("settings"), options.pop("seed")
+    chosen = {key: options.pop(key) for key in ("horizon", "budget", "miss_cost", "false_alarm_cost")}
+    if "hindsight" not in names and any(value is not None for value in chosen.values()):
+        raise InputError("Only Hindsight takes a horizon, a budget or costs. Leave them out, or use --model hindsight.")
+    return configure({name: MODELS[name] for name in names}, settings, seed=seed, **chosen)
 
 
 def configure(classes: dict[str, str], settings: tuple[str, ...], **defaults: Any) -> dict[str, Any]:

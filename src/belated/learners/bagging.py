@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.errors import InputError, require_count, require_number
+from belated.compiled.lanes import WIDTH
+from belated.errors import require_count, require_number, require_room
 from belated.io.features import Schema
 from belated.learners.base import Learner, Model, Step, Verdicts
 from belated.learners.confidence import ConfidenceEstimator
 from belated.learners.forest import BLOCK, Forest, vote
 from belated.learners.rows import RowMaker
 from belated.learners.sampling import Sampler
-
-MAX_FOREST_BYTES = 4 << 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,7 +37,7 @@ class OB(Model):
         require_count("seed", self.seed, 0, 2**63 - 1)
 
     def start(self, schema: Schema, wait: float) -> "BaggingLearner":
-        return BaggingLearner(self, schema, Sampler(self.n_trees, 1.0, 0.0, self.seed))
+        return BaggingLearner(self, schema, Sampler(self.n_trees, 1.0, 1.0, self.seed))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +55,7 @@ class OOB(OB):
         require_number("decay", self.decay, 0, 1, ends=False)
 
     def start(self, schema: Schema, wait: float) -> "BaggingLearner":
-        return BaggingLearner(self, schema, Sampler(self.n_trees, self.decay, 0.0, self.seed))
+        return BaggingLearner(self, schema, Sampler(self.n_trees, self.decay, 1.0, self.seed))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,6 +94,8 @@ class _Lesson(NamedTuple):
     rows: np.ndarray
     weights: np.ndarray
     ballots: np.ndarray
+    confidence: np.ndarray
+    n_items: int
 
 
 class BaggingLearner(Learner):
@@ -104,43 +105,43 @@ class BaggingLearner(Learner):
         self, model: OB, schema: Schema, sampler: Sampler, estimator: ConfidenceEstimator | None = None
     ) -> None:
         self.row_maker, self.estimator, self.sampler = RowMaker(schema), estimator, sampler
-        if model.n_trees * model.max_leaves * self.row_maker.width // 8 * BLOCK.itemsize > MAX_FOREST_BYTES:
-            raise InputError(
-                f"{model.n_trees} trees of {model.max_leaves:,} leaves over {len(schema.names):,} features could "
-                f"pass the limit of {MAX_FOREST_BYTES >> 30} GB. Lower n_trees or max_leaves."
-            )
+        tree_size = model.max_leaves * self.row_maker.width // WIDTH * BLOCK.itemsize
+        require_room(model.n_trees * tree_size + self.row_maker.counts.nbytes, "Lower n_trees or max_leaves.")
         self.forest = Forest(model.n_trees, self.row_maker.width, model.max_leaves)
         self.trees = range(model.n_trees)
 
     def take(self, step: Step) -> Verdicts:
         lesson = self._prepare(step)
-        self.forest.run(self.trees, *lesson)
-        return _verdicts(lesson, step.n_items)
+        self._teach(self.trees, lesson)
+        return _verdicts(lesson)
 
     def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
         return map(self.take, steps) if threads == 1 else self._take_on_threads(steps, threads)
 
     def _take_on_threads(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
         """The trees share the threads with the preparation of the next step, which they don't affect."""
-        lessons = ((self._prepare(step), step.n_items) for step in steps)
+        lessons = map(self._prepare, steps)
         size = -(-len(self.trees) // (4 * threads))
         groups = [self.trees[first : first + size] for first in self.trees[::size]]
         with ThreadPoolExecutor(threads) as pool:
-            ready = next(lessons, None)
-            while ready:
-                lesson, n_items = ready
+            lesson = next(lessons, None)
+            while lesson:
                 upcoming = pool.submit(next, lessons, None)
-                for task in [pool.submit(self.forest.run, group, *lesson) for group in groups]:
+                for task in [pool.submit(self._teach, group, lesson) for group in groups]:
                     task.result()
-                yield _verdicts(lesson, n_items)
-                ready = upcoming.result()
+                yield _verdicts(lesson)
+                lesson = upcoming.result()
 
     def _prepare(self, step: Step) -> _Lesson:
         turns, rows = step.turns.copy(), self.row_maker.rows(step)
-        confidence = self.estimator.confidence(turns, rows) if self.estimator else np.zeros(len(turns))
-        return _Lesson(turns, rows, self.sampler.weights(turns, confidence), self.forest.ballots(step.n_items))
+        confidence = self.estimator.confidence(turns, rows) if self.estimator else np.ones(len(turns))
+        weights, ballots = self.sampler.weights(turns, confidence), self.forest.ballots(step.n_items)
+        return _Lesson(turns, rows, weights, ballots, confidence, step.n_items)
+
+    def _teach(self, trees: range, lesson: _Lesson) -> None:
+        self.forest.run(trees, lesson.turns, lesson.rows, lesson.weights, lesson.ballots)
 
 
-def _verdicts(lesson: _Lesson, n_items: int) -> Verdicts:
-    score = vote(lesson.ballots, n_items)
-    return Verdicts(score, score > 0.5)
+def _verdicts(lesson: _Lesson) -> Verdicts:
+    score = vote(lesson.ballots, lesson.n_items)
+    return Verdicts(score, score > 0.5, lesson.turns, lesson.confidence)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.errors import InputError
 from belated.io.features import Schema
 
 # A turn's role. The first two are labels, and equal the class that they teach.
@@ -27,10 +28,13 @@ class Step(NamedTuple):
 
 
 class Verdicts(NamedTuple):
-    """A score and a flag for each item of a step."""
+    """A score and a flag for each item of a step, and the confidence in the label of each of its turns."""
 
     score: np.ndarray
     flag: np.ndarray
+    turns: np.ndarray
+    confidence: np.ndarray
+    reasons: np.ndarray | None = None  # for each item and feature, what the feature added to the log-odds
 
 
 class Learner(ABC):
@@ -43,6 +47,13 @@ class Learner(ABC):
     def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
         """The same as `take` on each step, with the help of threads where the learner can use them."""
         return map(self.take, steps)
+
+    def take_and_explain(self, step: Step) -> Verdicts:
+        raise InputError("Only Hindsight explains its scores. Use that model, or do without the explanation.")
+
+    def suspicion(self, features: np.ndarray, items: np.ndarray, now: float) -> np.ndarray:
+        """The chance that each of some remembered items, with no event by now, will have one; NaN if it can't tell."""
+        return np.full(len(items), np.nan)
 
 
 class Model(ABC):

@@ -14,8 +14,10 @@ BUCKETS = 1 << 16
 _MISSING, _ALL = BUCKETS, BUCKETS + 1
 # A category's rate starts at the stream's, with the weight of this many labels of the rarer class.
 _PRIOR_LABELS = 2.0
+# Counts fade past this many such labels, so that rates follow drift.
+_CATEGORY_MEMORY, _STREAM_MEMORY = 200.0, 2_000.0
 # Squares of features, and their ratios, must stay finite.
-_LARGEST = 1e100
+LARGEST = 1e100
 
 
 class RowMaker:
@@ -33,11 +35,25 @@ class RowMaker:
 
 
 @inline
+def _evened(category: np.ndarray, stream: np.ndarray) -> tuple[float, float]:
+    """A category's counts, with the stream's commoner class scaled down to the size of the rarer."""
+    negatives, positives = stream[0] + 1, stream[1] + 1
+    return category[0] * min(1, positives / negatives), category[1] * min(1, negatives / positives)
+
+
+@inline
 def _log_odds_ratio(category: np.ndarray, stream: np.ndarray) -> float:
     """How much likelier an event is in a category than in the stream, shrunk towards no difference."""
-    negatives, positives = stream[0] + 1, stream[1] + 1
-    prior = _PRIOR_LABELS / min(negatives, positives)
-    return math.log((category[1] / positives + prior) / (category[0] / negatives + prior))
+    negatives, positives = _evened(category, stream)
+    return math.log((positives + _PRIOR_LABELS) / (negatives + _PRIOR_LABELS))
+
+
+@inline
+def _count(category: np.ndarray, stream: np.ndarray, label: int) -> None:
+    for counts, memory in ((category, _CATEGORY_MEMORY), (stream, _STREAM_MEMORY)):
+        counts[label] += 1
+        if max(_evened(counts, stream)) > memory:
+            counts[0], counts[1] = 0.9 * counts[0], 0.9 * counts[1]
 
 
 @kernel
@@ -48,7 +64,7 @@ def _fill_rows(
         role, row = turns[at].role, rows[at]
         item = features[turns[at].item & (len(features) - 1)]
         for column in range(len(item)):
-            row[column] = math.copysign(_LARGEST, item[column]) if abs(item[column]) > _LARGEST else item[column]
+            row[column] = math.copysign(LARGEST, item[column]) if abs(item[column]) > LARGEST else item[column]
         for column in range(len(item), len(row)):
             row[column] = np.nan
         for text in range(len(text_columns)):
@@ -57,5 +73,4 @@ def _fill_rows(
             # The rate is read before the label is counted, or a row would give its own label away.
             row[text_columns[text]] = _log_odds_ratio(counts[text, bucket], counts[text, _ALL])
             if role != SCORE:
-                counts[text, bucket, role] += 1
-                counts[text, _ALL, role] += 1
+                _count(counts[text, bucket], counts[text, _ALL], role)

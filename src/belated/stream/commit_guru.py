@@ -1,11 +1,14 @@
 """The Commit Guru preset: its columns, its invalid rows, and the features that suit each model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from belated.errors import InputError
 from belated.io.features import Features
 from belated.io.table import Table
 from belated.learners.base import Model
+from belated.learners.hindsight.model import Hindsight
 
 # Groups that publish these files spell the columns differently.
 COLUMNS = {
@@ -33,7 +36,40 @@ def read_features(table: Table) -> tuple[Features, np.ndarray]:
     return Features.from_columns(columns), valid
 
 
-def features_for(model: Model, features: Features) -> Features:
+def prepare(model: Model, features: Features) -> tuple[Model, Features]:
+    """The model and the features as they suit each other."""
+    if not isinstance(model, Hindsight):
+        return model, _papers_features(features)
+    # Before any fix is known, a commit that adds more lines is the riskier.
+    return replace(model, prior={SIZE: 0.6} if model.prior is None else model.prior), _with_ratios(features)
+
+
+def _with_ratios(features: Features) -> Features:
+    raw = {name: features.column(name) for name in FEATURES}
+    la, ld, lt, exp, nf = (np.maximum(raw[name], 0) for name in ("la", "ld", "lt", "exp", "nf"))
+    files = np.maximum(nf, 1)
+    return Features.from_columns(
+        raw
+        | {
+            "la+ld": la + ld,
+            "la-ld": la - ld,
+            "la/(la+ld)": (la + 0.5) / (la + ld + 1),
+            "la/nf": la / files,
+            "la/lt": (la + 1) / (lt + 10),
+            "ld/lt": (ld + 1) / (lt + 10),
+            "lt*nf": lt * files,
+            "nd/nf": raw["nd"] / files,
+            "nuc/nf": raw["nuc"] / files,
+            "entropy/log2(nf)": raw["entropy"] / np.log2(np.maximum(files, 2)),
+            "sexp/exp": raw["sexp"] / (exp + 1),
+            "la is 0": la == 0,
+            "ld is 0": ld == 0,
+            "lt is 0": lt == 0,
+        }
+    )
+
+
+def _papers_features(features: Features) -> Features:
     """The 12 features of the ODaSC paper's experiments."""
     raw = {name: np.maximum(features.column(name), 0) for name in FEATURES}
     lines, files = np.where(raw["lt"] == 0, 1, raw["lt"]), np.maximum(raw["nf"], 1)

@@ -1,86 +1,132 @@
 """Replay a stream file with some models, and judge them beside the baseline."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from belated.io.times import describe_duration
 from belated.learners.base import Model
+from belated.learners.hindsight.model import Hindsight
 from belated.stream import commit_guru
 from belated.stream.baseline import best_single_feature, size_rule
 from belated.stream.files import StreamFile
-from belated.stream.history import time_order
-from belated.stream.metrics import measure
+from belated.stream.history import History, time_order
+from belated.stream.metrics import BLOCKS, calibration_error, margins, measure
 from belated.stream.replay import Replay, replay
-from belated.stream.schedule import DEFAULT_MEMORY
 
 BASELINE = "baseline"
 
 
 @dataclass(frozen=True)
 class Evaluation:
-    """`counts` accounts for every item. `metrics` has an entry for each model, and one for the baseline."""
+    """How some models did, and the baseline.
+
+    Attributes:
+        counts: They account for every item.
+        metrics: By model, and for the baseline.
+        margins: By model: half the 95% interval of its lead over the baseline.
+        horizon: That of the calibration error, if a model has one.
+        history, verdicts: The items that are old enough to judge, in time order, and each one's (score, flag).
+    """
 
     wait: float
+    horizon: float | None
     counts: dict[str, int]
     metrics: dict[str, dict[str, float | None]]
+    margins: dict[str, dict[str, float]]
     baseline: str
-    replays: dict[str, Replay]
     notes: list[str]
+    history: History
+    verdicts: Mapping[str, tuple[np.ndarray, ...]]
+    end: float
+
+    @property
+    def models(self) -> list[str]:
+        return [name for name in self.metrics if name != BASELINE]
+
+
+def replay_all(stream: StreamFile, models: Mapping[str, Model], wait: float, **options: Any) -> dict[str, Replay]:
+    prepared = {name: stream.prepare(model) for name, model in models.items()}
+    return {name: replay(model, *history, wait, **options) for name, (model, history) in prepared.items()}
 
 
 def evaluate(
     stream: StreamFile,
     models: Mapping[str, Model],
+    replays: Mapping[str, Replay],
     wait: float,
-    *,
     skip: int = 0,
     as_of: float | None = None,
-    memory: int = DEFAULT_MEMORY,
-    threads: int | None = None,
-    progress: Callable[[int], object] | None = None,
 ) -> Evaluation:
-    replays = {
-        name: replay(model, *stream.history_for(model), wait, memory=memory, threads=threads, progress=progress)
-        for name, model in models.items()
-    }
     order = time_order(stream.history.time)
     history = stream.history if (order[1:] > order[:-1]).all() else stream.history.select(order)
-    baseline = (
-        size_rule(history.features.column(commit_guru.SIZE), commit_guru.SIZE)
-        if stream.preset
-        else best_single_feature(history)
-    )
-    end = np.nanmax(history.event_time, initial=history.time[-1]) if as_of is None else as_of
-    grown = int(np.count_nonzero(history.time + wait <= end))
-    truth = history.event_time[:grown] <= end
     verdicts = {name: (each.score[order], each.flag[order]) for name, each in replays.items()}
-    verdicts[BASELINE] = baseline.score, baseline.flag
-    metrics = {name: measure(truth, score[:grown], flag[:grown], skip) for name, (score, flag) in verdicts.items()}
-    skipped = min(skip, len(order))
+    horizons = {name: model.horizon_for(wait) for name, model in models.items() if isinstance(model, Hindsight)}
+    evaluation = judge(history, verdicts, horizons, wait, skip, as_of, commit_guru.SIZE if stream.preset else None)
+    evaluation.counts["expired_events"] = expired = max(each.expired_events for each in replays.values())
+    if expired:
+        evaluation.notes.append(f"{expired:,} events came after their item was forgotten. Raise --memory.")
+    return evaluation
+
+
+def judge(
+    history: History,
+    verdicts: Mapping[str, tuple[np.ndarray, ...]],
+    horizons: Mapping[str, float],
+    wait: float,
+    skip: int = 0,
+    as_of: float | None = None,
+    size: str | None = None,
+) -> Evaluation:
+    """Judge scores and flags on items in time order. The baseline goes by the feature `size`, or finds its own."""
+    baseline = size_rule(history.features.column(size), size) if size else best_single_feature(history)
+    items = len(history.time)
+    end = float(np.nanmax(history.event_time, initial=history.time[-1])) if as_of is None else as_of
+    grown = slice(int(np.count_nonzero(history.time + wait <= end)))
+    verdicts = {**verdicts, BASELINE: (baseline.score, baseline.flag)}
+    verdicts = {name: (score[grown], flag[grown]) for name, (score, flag) in verdicts.items()}
+    history = history.select(grown)
+    truth = history.event_time <= end
+    metrics = {name: measure(truth, score, flag, skip) for name, (score, flag) in verdicts.items()}
     counts = {
-        "items": len(order),
-        "skipped": skipped,
-        "young": len(order) - max(grown, skipped),
+        "items": items,
+        "skipped": min(skip, items),
+        "young": max(items - max(len(truth), skip), 0),
         "judged": len(truth[skip:]),
         "events": int(truth[skip:].sum()),
-        "expired_events": max(each.expired_events for each in replays.values()),
     }
-    return Evaluation(wait, counts, metrics, baseline.description, replays, _explain_gaps(counts, metrics, wait))
+    for name, figures in metrics.items():
+        figures["calibration_error"] = None
+        if name in horizons:
+            happened = within_horizon(history, horizons[name], end)[skip:]
+            figures["calibration_error"] = calibration_error(happened, verdicts[name][0][skip:][: len(happened)])
+            counts["young_for_calibration"] = counts["judged"] - len(happened)
+    leads = {}
+    if counts["judged"] >= BLOCKS and 0 < counts["events"] < counts["judged"]:
+        leads = {
+            name: margins(truth, verdicts[name], verdicts[BASELINE], skip) for name in verdicts if name != BASELINE
+        }
+    horizon, notes = next(iter(horizons.values()), None), _explain_gaps(counts, metrics, wait)
+    return Evaluation(wait, horizon, counts, metrics, leads, baseline.description, notes, history, verdicts, end)
+
+
+def within_horizon(history: History, horizon: float, end: float) -> np.ndarray:
+    """Whether the event came within the horizon, for the first items, whose horizon has ended."""
+    deadline = history.time + horizon
+    return (history.event_time <= deadline)[deadline <= end]
 
 
 def _explain_gaps(counts: dict[str, int], metrics: dict[str, dict[str, float | None]], wait: float) -> list[str]:
-    notes = []
-    if counts["expired_events"]:
-        notes.append(f"{counts['expired_events']:,} events came after their item was forgotten. Raise --memory.")
     if counts["judged"] == 0:
         cure = f"Shorten --wait from {describe_duration(wait)}" if counts["young"] else "Lower --skip"
-        return [*notes, f"No item is left to judge, so every metric is undefined. {cure}."]
+        return [f"No item is left to judge, so every metric is undefined. {cure}."]
     if counts["events"] == 0:
-        return [*notes, "No judged item has an event, so G-mean, recall 1, MCC and AUC are undefined."]
+        return ["No judged item has an event, so G-mean, recall 1, MCC and AUC are undefined."]
     if counts["events"] == counts["judged"]:
-        return [*notes, "Every judged item has an event, so G-mean, recall 0, MCC and AUC are undefined."]
+        return ["Every judged item has an event, so G-mean, recall 0, MCC and AUC are undefined."]
+    notes = []
     for name, figures in metrics.items():
         if figures["precision"] is None:
             notes.append(f"{name} flagged nothing, so its precision and MCC are undefined.")

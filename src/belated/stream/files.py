@@ -41,11 +41,12 @@ class StreamFile:
     preset: str | None = None
     notes: list[str] = field(default_factory=list)
 
-    def history_for(self, model: Model) -> History:
-        """With the preset's transform, if there is one."""
+    def prepare(self, model: Model) -> tuple[Model, History]:
+        """With the preset's knowledge, if there is one."""
         if not self.preset:
-            return self.history
-        return self.history._replace(features=commit_guru.features_for(model, self.history.features))
+            return model, self.history
+        model, features = commit_guru.prepare(model, self.history.features)
+        return model, self.history._replace(features=features)
 
 
 def read_stream(path: Path, layout: Layout) -> StreamFile:

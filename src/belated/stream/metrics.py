@@ -7,6 +7,7 @@ import numpy as np
 from belated.compiled import kernel
 
 FADING = 0.99
+BLOCKS, T_95 = 20, 2.093  # Student's t for so many blocks
 
 
 @kernel
@@ -27,6 +28,14 @@ def faded_recalls(truth: np.ndarray, flag: np.ndarray) -> np.ndarray:
     return recalls
 
 
+def placements(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """For each item, the share of the other class that it is rightly ranked against; a tie counts half."""
+    _, groups = np.unique(score, return_inverse=True)
+    negatives, positives = np.bincount(groups, ~truth), np.bincount(groups, truth)
+    below, above = np.cumsum(negatives) - negatives / 2, positives.sum() - np.cumsum(positives) + positives / 2
+    return np.where(truth, below[groups] / negatives.sum(), above[groups] / positives.sum())
+
+
 def auc(truth: np.ndarray, score: np.ndarray) -> float | None:
     """The chance that an item with an event outscores one without; a tie counts half."""
     positives, negatives = np.sort(score[truth]), np.sort(score[~truth])
@@ -34,6 +43,74 @@ def auc(truth: np.ndarray, score: np.ndarray) -> float | None:
         return None
     below = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
     return float(below.mean() / 2 / len(negatives))
+
+
+def caught_in_top(truth: np.ndarray, score: np.ndarray, share: float, effort: np.ndarray | None = None) -> float | None:
+    """The share of events among the highest scores, up to `share` of the items or of their `effort`.
+
+    Items that tie share the last of it evenly.
+    """
+    if not truth.any():
+        return None
+    _, groups = np.unique(-score, return_inverse=True)
+    spent, caught = (np.r_[0, np.cumsum(np.bincount(groups, each))] for each in (effort, truth))
+    return float(np.interp(share * spent[-1], spent, caught) / caught[-1])
+
+
+def reliability(happened: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """The mean chance and the event rate, in ten bins of equal count."""
+    bins = np.array_split(np.argsort(chance, kind="stable"), 10)
+    return np.array([(chance[rows].mean(), happened[rows].mean()) for rows in bins if len(rows)])
+
+
+def calibration_error(happened: np.ndarray, chance: np.ndarray) -> float | None:
+    return float(abs(np.diff(reliability(happened, chance))).mean()) if len(chance) >= 10 else None
+
+
+def margins(
+    truth: np.ndarray, one: tuple[np.ndarray, ...], other: tuple[np.ndarray, ...], skip: int = 0
+) -> dict[str, float]:
+    """Half the 95% interval of the difference in G-mean and in AUC between two pairs of (score, flag).
+
+    Each item's influence on the difference is summed over consecutive blocks, which absorb the stream's bursts.
+    """
+    judged, weights = truth[skip:], _weights_in_mean_recall(truth, skip)
+
+    def on_gmean(flag: np.ndarray) -> np.ndarray:
+        ratio = math.sqrt(max(np.mean(~flag[skip:][~judged]), 0.01) / max(np.mean(flag[skip:][judged]), 0.01))
+        return _centred(truth, flag == truth) * weights * np.where(truth, ratio, 1 / ratio) / 2
+
+    on_auc = _centred(judged, placements(judged, one[0][skip:]) - placements(judged, other[0][skip:]))
+    return {
+        "gmean": block_margin(on_gmean(one[1]) - on_gmean(other[1]), skip),
+        "auc": block_margin(on_auc / np.where(judged, judged.sum(), (~judged).sum())),
+    }
+
+
+def block_margin(influences: np.ndarray, skip: int = 0) -> float:
+    blocks = np.maximum(np.arange(len(influences)) - skip, 0) * BLOCKS // (len(influences) - skip)
+    return T_95 * math.sqrt(BLOCKS * np.bincount(blocks, influences).var(ddof=1))
+
+
+def _centred(truth: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return values - np.where(truth, values[truth].mean(), values[~truth].mean())
+
+
+def _weights_in_mean_recall(truth: np.ndarray, skip: int) -> np.ndarray:
+    """How much each item counts in the mean of its class's faded recall."""
+    weights = np.empty(len(truth))
+    for rows in (np.flatnonzero(truth), np.flatnonzero(~truth)):
+        lasting = np.diff(np.maximum(np.r_[rows, len(truth)], skip))
+        shares = lasting / lasting.sum() * (1 - FADING) / (1 - FADING ** np.arange(1, len(rows) + 1))
+        _accumulate_backwards(shares)
+        weights[rows] = shares
+    return weights
+
+
+@kernel
+def _accumulate_backwards(values: np.ndarray) -> None:
+    for index in range(len(values) - 2, -1, -1):
+        values[index] += FADING * values[index + 1]
 
 
 def measure(truth: np.ndarray, score: np.ndarray, flag: np.ndarray, skip: int = 0) -> dict[str, float | None]:
@@ -49,6 +126,7 @@ def measure(truth: np.ndarray, score: np.ndarray, flag: np.ndarray, skip: int = 
         "precision": caught / flagged if flagged else None,
         "mcc": (caught * items - events * flagged) / spread if spread else None,
         "auc": auc(truth, score),
+        "top_10": caught_in_top(truth, score, 0.1),
     }
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from belated.compiled import available_cores
 from belated.errors import InputError, require_count
 from belated.io.times import Duration, as_duration
-from belated.learners.base import Model, Step
+from belated.learners.base import NEGATIVE, Model, Step
 from belated.stream.history import History, as_history, time_order
 from belated.stream.schedule import DEFAULT_MEMORY, Schedule
 
@@ -24,12 +24,27 @@ class Replay:
     Attributes:
         score: In [0, 1]; higher means that an event is likelier.
         flag: The model's yes or no.
+        doubt: For an item that was presumed negative, the chance given then that this was wrong; else NaN.
+        reasons: With `explain`, what each feature added to each item's log-odds, by the feature's name.
+        suspicion: Hindsight's chance of that as of the last item, for those still presumed negative; else NaN.
         expired_events: Events that came after their item had left the memory, and taught nothing.
     """
 
     score: np.ndarray
     flag: np.ndarray
-    expired_events: int = 0
+    doubt: np.ndarray
+    suspicion: np.ndarray
+    reasons: dict[str, np.ndarray] | None
+    expired_events: int
+
+    def suspects(self, n: int = 10) -> np.ndarray:
+        """The rows of the `n` presumed negatives most likely to be hiding an event, likeliest first."""
+        return highest(self.suspicion, n)
+
+
+def highest(values: np.ndarray, n: int) -> np.ndarray:
+    """The places of the `n` highest values that are not NaN."""
+    return np.argsort(-values, kind="stable")[: min(n, np.count_nonzero(~np.isnan(values)))]
 
 
 def replay(
@@ -40,6 +55,7 @@ def replay(
     wait: Duration = "15d",
     *,
     text: Collection[str] = (),
+    explain: bool = False,
     memory: int = DEFAULT_MEMORY,
     threads: int | None = None,
     progress: Callable[[int], object] | None = None,
@@ -53,6 +69,7 @@ def replay(
         event_time: When each item's event came; NaN, NaT or None where there is none.
         wait: After this long with no event, an item is presumed negative.
         text: Columns to read as categories although they hold numbers.
+        explain: Give `reasons` too. Only Hindsight can.
         memory: How many of the latest items are remembered for a late event.
         threads: By default, one for each core. The result does not depend on it.
         progress: Called as the replay goes, with the number of items just scored.
@@ -73,14 +90,23 @@ def replay(
     learner = model.start(history.features.schema, wait)
     order = time_order(history.time)
     score, flag = np.empty(len(order)), np.empty(len(order), bool)
-    done = 0
-    for verdicts in learner.take_all(steps_of(history, order, schedule), threads):
+    doubt, suspicion = np.full((2, len(order)), np.nan)
+    reasons = np.empty(history.features.values.shape) if explain else None
+    steps, done = steps_of(history, order, schedule), 0
+    for verdicts in map(learner.take_and_explain, steps) if explain else learner.take_all(steps, threads):
         rows = order[done : done + len(verdicts.score)]
         score[rows], flag[rows] = verdicts.score, verdicts.flag
+        presumed = verdicts.turns["role"] == NEGATIVE
+        doubt[order[verdicts.turns["item"][presumed]]] = 1 - verdicts.confidence[presumed]
+        if reasons is not None:
+            reasons[rows] = verdicts.reasons
         done += len(rows)
         if progress:
             progress(len(rows))
-    return Replay(score, flag, schedule.expired_events)
+    items = schedule.presumed()
+    suspicion[order[items]] = learner.suspicion(schedule.features, items, schedule.clock)
+    by_name = None if reasons is None else dict(zip(history.features.schema.names, reasons.T, strict=True))
+    return Replay(score, flag, doubt, suspicion, by_name, schedule.expired_events)
 
 
 def steps_of(history: History, order: np.ndarray, schedule: Schedule) -> Iterator[Step]:

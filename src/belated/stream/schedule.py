@@ -46,6 +46,18 @@ class Schedule:
         """Events that came after their item was forgotten."""
         return int(self.state["expired_events"][0])
 
+    @property
+    def clock(self) -> float:
+        return float(self.state["clock"][0])
+
+    def remembered(self) -> range:
+        return range(first_remembered(self.state[0]), self.state["items"][0])
+
+    def presumed(self) -> np.ndarray:
+        """The remembered items whose wait has ended, and that have had no event before the clock."""
+        items = np.arange(self.remembered().start, self.state["first_waiting"][0])
+        return items[self.items["event_time"][items % len(self.items)] >= self.clock]
+
     def admit(self, features: np.ndarray, times: np.ndarray, event_times: np.ndarray) -> Step:
         """Take items in, with the events already known for them (else NaN). Each event waits for its time."""
         while (

@@ -1,0 +1,38 @@
+"""The stream models on the ODaSC paper's streams: rows 2,000 to 9,999, against the final labels."""
+
+import numpy as np
+from common import arguments, commit_streams, report
+
+import belated
+from belated.io.times import DAY
+from belated.stream.evaluate import BASELINE, evaluate, replay_all
+
+MODELS = {"ob": belated.OB(), "oob": belated.OOB(), "odasc": belated.ODaSC(), "hindsight": belated.Hindsight()}
+CHOSEN_ON = ("brackets", "camel", "django", "jgroups", "tomcat", "wp-calypso")
+
+
+def confidence_error(history, doubt):
+    """RMSE over every label that fell due. Both models are sure of a positive label, and it is always right."""
+    errors = (doubt - np.isfinite(history.event_time))[np.isfinite(doubt)]
+    return np.sqrt(np.sum(errors**2) / (len(errors) + np.count_nonzero(history.event_time < history.time.max())))
+
+
+def main():
+    results = {}
+    for name, stream in commit_streams(arguments(__doc__).data).items():
+        replays = replay_all(stream, MODELS, 15 * DAY)
+        metrics = evaluate(stream, MODELS, replays, 15 * DAY, skip=2_000, as_of=1e10).metrics
+        results[name] = {f"{model} G-mean": metrics[model]["gmean"] for model in (*MODELS, BASELINE)}
+        results[name] |= {f"{model} AUC": metrics[model]["auc"] for model in ("odasc", "hindsight", BASELINE)}
+        results[name] |= {
+            f"{model} RMSE": confidence_error(stream.history, replays[model].doubt) for model in ("odasc", "hindsight")
+        }
+        results[name]["calibration"] = metrics["hindsight"]["calibration_error"]
+    header, rows = list(results[name]), {name: list(figures.values()) for name, figures in results.items()}
+    groups = {"chosen on": CHOSEN_ON, "confirmed on": set(rows) - set(CHOSEN_ON), "all": list(rows)}
+    rows |= {f"mean, {group}": np.mean([rows[name] for name in names], axis=0) for group, names in groups.items()}
+    report(["stream", *header], [[name, *(f"{value:.3f}" for value in row)] for name, row in rows.items()])
+
+
+if __name__ == "__main__":
+    main()
