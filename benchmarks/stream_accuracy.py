@@ -5,7 +5,8 @@ from common import arguments, commit_streams, report
 
 import belated
 from belated.io.times import DAY
-from belated.stream.evaluate import BASELINE, evaluate, replay_all
+from belated.stream.evaluate import evaluate, replay_all
+from belated.stream.judge import BASELINE
 
 MODELS = {"ob": belated.OB(), "oob": belated.OOB(), "odasc": belated.ODaSC(), "hindsight": belated.Hindsight()}
 CHOSEN_ON = ("brackets", "camel", "django", "jgroups", "tomcat", "wp-calypso")

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from belated.learners.bagging import ODaSC as ODaSC
     from belated.learners.hindsight.model import Hindsight as Hindsight
     from belated.stream.generate import generate as generate
+    from belated.stream.monitor import Monitor as Monitor
     from belated.stream.replay import replay as replay
     from belated.tabular.cddl import CDDL as CDDL
     from belated.tabular.ensemble import IMLEnsemble as IMLEnsemble
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "Hindsight": "learners.hindsight.model",
+    "Monitor": "stream.monitor",
     "OB": "learners.bagging",
     "OOB": "learners.bagging",
     "ODaSC": "learners.bagging",

@@ -44,3 +44,7 @@ def require_room(size: float, cure: str) -> None:
         raise InputError(
             f"With so many features, these settings could take {size / 2**30:.0f} GB; the limit is 4. {cure}"
         )
+
+
+def missing_extra(name: str) -> str:
+    return f'This needs belated\'s {name} extra. In a clone of belated, run: pip install ".[{name}]"'

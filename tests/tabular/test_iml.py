@@ -15,7 +15,7 @@ def plain_iml(queries, ratio):
     """The three steps, with scikit-learn's kNN."""
     points, test, selected = TRAIN, TEST, list(range(300))
     for passes in range(1, 9):
-        metric = LMNN().fit(points[selected], LABELS[selected])
+        metric = LMNN(init="scaled", max_iter=4).fit(points[selected], LABELS[selected])
         points, test = metric.transform(points), metric.transform(test)
         distances = cdist(test, points) if queries else cdist(points, points) + np.diag(np.full(300, np.inf))
         near = [np.argsort(np.where(label == LABELS, distances, np.inf))[:, :5] for label in (0, 1)]

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from belated.cli import evaluate, table
+from belated.cli import evaluate, live, table
 from belated.errors import InputError
 from belated.report.terminal import tell
 
@@ -43,4 +43,6 @@ def main() -> None:
 
 main.add_command(evaluate.demo)
 main.add_command(evaluate.evaluate)
+main.add_command(live.update)
+main.add_command(live.score)
 main.add_command(table.table)

@@ -10,7 +10,7 @@ from belated.errors import InputError
 from belated.report.terminal import show, show_json, tell
 
 if TYPE_CHECKING:
-    from belated.stream.evaluate import Evaluation
+    from belated.stream.judge import Evaluation
 
 _model_options = shared.bundle(
     click.option(
@@ -36,7 +36,7 @@ _model_options = shared.bundle(
 @shared.predictions_option
 @shared.explain_option
 @shared.suspects_option
-@click.option("--memory", type=click.IntRange(1), metavar="N", default=1_000_000, help="Items kept for late events.")
+@shared.memory_option
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: one for each core]")
 @shared.layout_options
 def evaluate(
@@ -59,7 +59,7 @@ def evaluate(
     """
     from belated.io.output import as_records, check_output, save_csv
     from belated.io.times import as_duration, as_moment
-    from belated.report.streams import reason_columns
+    from belated.report.streams import prediction_columns
     from belated.stream.evaluate import evaluate, replay_all
     from belated.stream.files import Layout, read_stream
 
@@ -81,8 +81,7 @@ def evaluate(
     ids = {} if stream.ids is None else {"id": stream.ids}
     if predictions:
         [result] = replays.values()
-        reasons = reason_columns(result.reasons) if result.reasons else {}
-        save_csv(predictions, {"row": stream.rows, "score": result.score, "flag": result.flag, **ids, **reasons})
+        save_csv(predictions, prediction_columns(stream, result.score, result.flag, result.reasons))
     listed = []
     if suspects:
         rows = replays["hindsight"].suspects(suspects)

@@ -19,6 +19,7 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 MODELS = {"hindsight": "Hindsight", "odasc": "ODaSC", "oob": "OOB", "ob": "OB"}
 DEFAULT_MODEL = "hindsight"
+HINDSIGHT_OPTIONS = ("horizon", "budget", "miss_cost", "false_alarm_cost")
 MODEL_NAME = click.Choice(list(MODELS), case_sensitive=False)
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
@@ -48,6 +49,9 @@ seed_option = click.option("--seed", type=click.IntRange(0, 2**32 - 1), metavar=
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
 predictions_option = click.option(
     "--predictions", type=OUTPUT, metavar="OUT.csv", help="Write each row's score and flag to this file."
+)
+memory_option = click.option(
+    "--memory", type=click.IntRange(1), metavar="N", default=1_000_000, help="Items remembered for late events."
 )
 wait_option = click.option(
     "--wait",
@@ -108,7 +112,7 @@ layout_options = bundle(
 def make_models(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, "Model"]:
     """Take the models' options out of a command's, and make the models."""
     names, settings, seed = names or (DEFAULT_MODEL,), options.pop("settings"), options.pop("seed")
-    chosen = {key: options.pop(key) for key in ("horizon", "budget", "miss_cost", "false_alarm_cost")}
+    chosen = {key: options.pop(key) for key in HINDSIGHT_OPTIONS}
     if "hindsight" not in names and any(value is not None for value in chosen.values()):
         raise InputError("Only Hindsight takes a horizon, a budget or costs. Leave them out, or use --model hindsight.")
     return configure({name: MODELS[name] for name in names}, settings, seed=seed, **chosen)
@@ -119,14 +123,14 @@ def configure(classes: dict[str, str], settings: tuple[str, ...], **defaults: An
     kinds = {name: getattr(belated, kind) for name, kind in classes.items()}
     known = {name: list(inspect.signature(kind).parameters) for name, kind in kinds.items()}
     choices = list(dict.fromkeys(setting for each in known.values() for setting in each))
-    given = dict(map(_parse_setting, settings))
+    given = dict(map(parse_setting, settings))
     if unknown := [setting for setting in given if setting not in choices]:
         raise InputError(f"--set names {unknown[0]!r}, but the settings here are {', '.join(choices)}.")
     values = {key: value for key, value in defaults.items() if value is not None} | given
     return {name: kind(**{key: values[key] for key in known[name] if key in values}) for name, kind in kinds.items()}
 
 
-def _parse_setting(setting: str) -> tuple[str, Any]:
+def parse_setting(setting: str) -> tuple[str, Any]:
     name, _, value = (part.strip() for part in setting.partition("="))
     for kind in (int, float):
         with suppress(ValueError):

@@ -13,12 +13,12 @@ _SPREADSHEET_DAYS = 20_000, 60_000
 _SPREADSHEET_EPOCH = 25_569
 
 
-def as_seconds(numbers: np.ndarray, notes: list[str]) -> np.ndarray:
+def as_seconds(numbers: np.ndarray, notes: list[str], could_be_days: bool) -> np.ndarray:
     """Unix seconds, from Unix time in any unit, from a spreadsheet's day numbers, or from dates like 20240131."""
     known = numbers[np.isfinite(numbers)]
     if len(known) == 0:
         return numbers
-    if known.min() > _SPREADSHEET_DAYS[0] and known.max() < _SPREADSHEET_DAYS[1]:
+    if could_be_days and known.min() > _SPREADSHEET_DAYS[0] and known.max() < _SPREADSHEET_DAYS[1]:
         notes.append("Read the times as a spreadsheet's day numbers.")
         return np.round((numbers - _SPREADSHEET_EPOCH) * 86_400, 3)
     if _are_compact_dates(known):

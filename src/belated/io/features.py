@@ -3,7 +3,7 @@
 import math
 import re
 import zlib
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -16,8 +16,7 @@ MAX_FEATURES = 4_000
 NUMERIC_SHARE = 0.9
 # In lower case. The last two are how NumPy and pandas print a missing value.
 MISSING_WORDS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "nat", "<na>")
-TRUE_WORDS = ("true", "yes", "y")
-FALSE_WORDS = ("false", "no", "n")
+_TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 
 class Schema(NamedTuple):
@@ -91,16 +90,18 @@ def as_number(cell: Any) -> float | None:
     try:
         return float(cell)
     except (TypeError, ValueError, OverflowError):
-        word = str(cell).strip().lower()
-        if word in TRUE_WORDS or word in FALSE_WORDS:
-            return float(word in TRUE_WORDS)
         return math.nan if is_missing(cell) else None
 
 
-def as_numbers(cells: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def as_number_or_truth(cell: str) -> float | None:
+    """`as_number` for a file's cell, where True and yes stand for 1, and False and no for 0."""
+    return _TRUTHS.get(cell.strip().lower(), as_number(cell))
+
+
+def as_numbers(cells: list[Any], read: Callable[[Any], float | None] = as_number) -> tuple[np.ndarray, np.ndarray]:
     """The cells as numbers, and which of them are words."""
     distinct, inverse = _distinct(cells)
-    numbers = [as_number(cell) for cell in distinct]
+    numbers = [read(cell) for cell in distinct]
     return np.array(numbers, float)[inverse], np.array([number is None for number in numbers], bool)[inverse]
 
 
@@ -120,10 +121,10 @@ def _distinct(cells: list[Any]) -> tuple[list[Any], np.ndarray]:
     return list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells))
 
 
-def as_features(X: Any, text: Collection[str] = (), like: Schema | None = None) -> Features:
+def as_features(X: Any, text: Collection[str] = (), kinds: Sequence[bool | None] | None = None) -> Features:
     """Check and convert what a Python caller gives. An array's columns are named x0, x1 and so on.
 
-    With `like`, the columns in their order have that schema's kinds, whatever these few rows suggest.
+    `kinds` says of each column whether it is text, whatever these few rows suggest; None leaves it to them.
     """
     if isinstance(X, Features):
         return X
@@ -131,10 +132,10 @@ def as_features(X: Any, text: Collection[str] = (), like: Schema | None = None) 
         X = X if isinstance(X, np.ndarray) else np.array(X, dtype=object)
         if X.ndim != 2:
             raise InputError(f"X must have a row for each item and a column for each feature, not shape {X.shape}.")
-    columns = _columns_of(X)
+    columns = columns_of(X)
     text = [text] if isinstance(text, str) else text
-    if like:
-        text = [name for name, is_text in zip(columns, like.is_text, strict=True) if is_text]
+    settled = dict(zip(columns, kinds or [None] * len(columns), strict=True))
+    text = {*text, *(name for name in columns if settled[name])}
     if unknown := [name for name in text if name not in columns]:
         raise InputError(f"text names {unknown[0]!r}, which is not a column of X.")
     require_feature_count(len(columns))
@@ -142,7 +143,9 @@ def as_features(X: Any, text: Collection[str] = (), like: Schema | None = None) 
         values = np.require(np.asarray(np.ma.filled(X.astype(float, copy=False), np.nan)), requirements=("C", "W"))
         features = Features(values, Schema(tuple(columns), (False,) * len(columns)))
     else:
-        converted = {name: _convert(name, column, name in text, like is not None) for name, column in columns.items()}
+        converted = {
+            name: _convert(name, column, name in text, settled[name] is not None) for name, column in columns.items()
+        }
         features = Features.from_columns(
             {name: values for name, (values, _) in converted.items()},
             {name for name, (_, is_text) in converted.items() if is_text},
@@ -155,7 +158,7 @@ def as_features(X: Any, text: Collection[str] = (), like: Schema | None = None) 
     return features
 
 
-def _columns_of(X: Any) -> dict[str, Any]:
+def columns_of(X: Any) -> dict[str, Any]:
     if isinstance(X, np.ndarray):
         return {f"x{index}": X[:, index] for index in range(X.shape[1])}
     names = [str(name) for name in X.columns]

@@ -1,6 +1,7 @@
 """Writing files: whole or not at all, never over an input, and with users' text kept as text."""
 
 import csv
+import glob
 import io
 import os
 import re
@@ -55,8 +56,19 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+        if os.name == "posix":  # the new name must reach the disk too
+            folder = os.open(path.parent, os.O_RDONLY)
+            os.fsync(folder)
+            os.close(folder)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that a killed writer left. Only for one who holds a lock against other writers."""
+    path = path.resolve()
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.draft"):
+        draft.unlink()
 
 
 def save_csv(path: Path, columns: Columns) -> None:

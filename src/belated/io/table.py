@@ -14,6 +14,7 @@ from belated.io.features import (
     MISSING_WORDS,
     Features,
     Schema,
+    as_number_or_truth,
     as_numbers,
     category_codes,
     is_mostly_numeric,
@@ -36,11 +37,15 @@ class Table:
     Args:
         decimal: "." or ",", where the file's numbers leave it open.
         date_order: "dmy" or "mdy", where the file's dates leave it open.
+        could_be_days: False if small times are known to be seconds, and no spreadsheet's day numbers.
     """
 
-    def __init__(self, path: Path, decimal: str | None = None, date_order: str | None = None) -> None:
+    def __init__(
+        self, path: Path, decimal: str | None = None, date_order: str | None = None, could_be_days: bool = True
+    ) -> None:
         self._source = open_source(path)
         self._database, self._decimal, self._date_order = self._source.database, decimal, date_order
+        self._could_be_days = could_be_days
         self.locate, self.notes = self._source.locate, self._source.notes
         names = [unescape_cell(name.strip()) for name in self._source.names]
         self._columns = {name: f"c{index}" for index, name in enumerate(names) if not _NO_NAME.fullmatch(name)}
@@ -100,15 +105,16 @@ class Table:
         }
         return Features.from_columns(columns, text)
 
-    def features_like(self, schema: Schema) -> Features:
-        """The features that a saved model knows, matched by name and read as it read them."""
+    def features_like(self, schema: Schema, undecided: Collection[int] = ()) -> Features:
+        """The features that a saved model knows, matched by name and read as it read them, if it has decided how."""
         names = [self.require(name, "The model needs it.") for name in schema.names]
         text = {name for name, is_text in zip(names, schema.is_text, strict=True) if is_text}
-        return Features(self.features(names, text, set(names) - text).values, schema)
+        features = self.features(names, text, set(names) - text - {names[column] for column in undecided})
+        return Features(features.values, Schema(schema.names, features.schema.is_text))
 
     def times(self, *names: str) -> list[np.ndarray]:
         """Unix seconds, and NaN where a cell is empty. The columns settle their order of day and month together."""
-        numbers = dates.as_seconds(np.array([self._cast[name][0] for name in names]), self.notes)
+        numbers = dates.as_seconds(np.array([self._cast[name][0] for name in names]), self.notes, self._could_be_days)
         times = [self._with_iso_dates(name, seconds) for name, seconds in zip(names, numbers, strict=True)]
         if any(unread.any() for _, unread in times):
             times = self._with_spelled_dates(names, times)
@@ -130,6 +136,7 @@ class Table:
 
     def _with_iso_dates(self, name: str, seconds: np.ndarray) -> Reading:
         unread = self._cast[name][1]
+        self.refuse(name, np.isinf(seconds), "which is infinite. Give a time, or leave the cell empty.")
         if unread.any():
             seconds = np.where(unread, dates.read_iso_dates(self._database, self._columns[name]), seconds)
             unread = unread & np.isnan(seconds)
@@ -164,7 +171,7 @@ class Table:
             if unread.any():
                 values, unread = values.copy(), unread.copy()
                 cells = np.array(self.text(name), object)[unread].tolist()
-                values[unread], unread[unread] = as_numbers(cells)
+                values[unread], unread[unread] = as_numbers(cells, as_number_or_truth)
             self._numbers[name] = values, unread
         return self._numbers[name]
 

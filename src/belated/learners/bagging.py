@@ -9,8 +9,9 @@ import numpy as np
 
 from belated.compiled.lanes import WIDTH
 from belated.errors import require_count, require_number, require_room
+from belated.io.archive import require_sound
 from belated.io.features import Schema
-from belated.learners.base import Learner, Model, Step, Verdicts
+from belated.learners.base import LiveLearner, Model, Step, Verdicts
 from belated.learners.confidence import ConfidenceEstimator
 from belated.learners.forest import BLOCK, Forest, vote
 from belated.learners.rows import RowMaker
@@ -98,7 +99,7 @@ class _Lesson(NamedTuple):
     n_items: int
 
 
-class BaggingLearner(Learner):
+class BaggingLearner(LiveLearner):
     """The stages in a row: rows, label confidence, Poisson weights, trees, vote."""
 
     def __init__(
@@ -117,6 +118,34 @@ class BaggingLearner(Learner):
 
     def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
         return map(self.take, steps) if threads == 1 else self._take_on_threads(steps, threads)
+
+    def preview(self, step: Step, explain: bool = False) -> Verdicts:
+        if explain or len(step.turns) > step.n_items:
+            return super().preview(step, explain)
+        idle = np.zeros((step.n_items, len(self.trees)))
+        lesson = _Lesson(
+            step.turns, self.row_maker.rows(step), idle, self.forest.ballots(step.n_items), idle[:, 0], step.n_items
+        )
+        self._teach(self.trees, lesson)
+        return _verdicts(lesson)
+
+    def make_text(self, column: int) -> None:
+        self.row_maker.make_text(column)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        forest, estimator = self.forest, self.estimator
+        arrays = {"categories": self.row_maker.counts, "sampler": self.sampler.state}
+        arrays |= {"n_leaves": forest.n_leaves, "nodes": forest.nodes, "blocks": forest.blocks}
+        if estimator:
+            arrays |= {"totals": estimator.totals, "clusters": estimator.clusters, "scaler": estimator.scaler}
+        return arrays
+
+    def restore(self) -> None:
+        self.forest.check()
+        sizes = self.sampler.state["class_sizes"]
+        require_sound(sizes >= 0, sizes <= 1.001)
+        if self.estimator:
+            self.estimator.check()
 
     def _take_on_threads(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
         """The trees share the threads with the preparation of the next step, which they don't affect."""

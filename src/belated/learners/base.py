@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,13 @@ class Step(NamedTuple):
     turns: np.ndarray
     features: np.ndarray  # item i is in row i % len(features)
     n_items: int
+
+
+def lengthened(ring: np.ndarray, length: int) -> np.ndarray:
+    """A ring of at least `length`. Repeating a ring keeps every item at its index modulo the new length."""
+    while len(ring) < length:
+        ring = np.concatenate([ring, ring])
+    return ring
 
 
 class Verdicts(NamedTuple):
@@ -54,6 +62,30 @@ class Learner(ABC):
     def suspicion(self, features: np.ndarray, items: np.ndarray, now: float) -> np.ndarray:
         """The chance that each of some remembered items, with no event by now, will have one; NaN if it can't tell."""
         return np.full(len(items), np.nan)
+
+
+class LiveLearner(Learner):
+    """One that can also be saved, and score without learning."""
+
+    # What it notes about each item that the schedule remembers: item i is in row i % len(memos).
+    memos = np.zeros((1, 0))
+
+    @abstractmethod
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The state itself, by the names that saved files use. Its shapes follow from the settings and the schema."""
+
+    @abstractmethod
+    def restore(self) -> None:
+        """After `arrays` were filled from a file: check what compiled code relies on, and rebuild what follows."""
+
+    def preview(self, step: Step, explain: bool = False) -> Verdicts:
+        """What `take` would say, with nothing changed."""
+        twin = deepcopy(self, {id(self.memos): self.memos})  # a step only writes the memos of items to come
+        return twin.take_and_explain(step) if explain else twin.take(step)
+
+    @abstractmethod
+    def make_text(self, column: int) -> None:
+        """Turn a column that has only had missing values into text, as if it had been that from the start."""
 
 
 class Model(ABC):

@@ -10,6 +10,7 @@ import numpy as np
 
 from belated.compiled import Lanes, Record, inline, kernel, lanes
 from belated.compiled.lanes import WIDTH, load, store, where
+from belated.io.archive import require_sound
 from belated.learners.base import NEGATIVE, POSITIVE, SCORE
 
 TEMPERATURE = 10.0
@@ -65,6 +66,10 @@ class ConfidenceEstimator:
         confidence = np.empty(len(turns))
         _estimate(self.totals, self.clusters, self.scaler, self.max_clusters, self.delta, turns, rows, confidence)
         return confidence
+
+    def check(self) -> None:
+        end = self.totals["end"]
+        require_sound(end >= 0, end <= self.max_clusters, np.isfinite(self.clusters[:8]), self.clusters[0] >= 0)
 
 
 @kernel

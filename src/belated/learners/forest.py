@@ -10,6 +10,7 @@ import numpy as np
 
 from belated.compiled import Lanes, Record, inline, kernel, lanes
 from belated.compiled.lanes import WIDTH, load, store, where
+from belated.io.archive import require_sound
 from belated.learners.base import SCORE
 
 GRACE_PERIOD = 200.0
@@ -80,6 +81,14 @@ class Forest:
             ballots,
             visits,
         )
+
+    def check(self) -> None:
+        """Every walk ends in a leaf, and stays inside the arrays."""
+        nodes, (_, max_leaves, n_blocks) = self.nodes, self.blocks.shape
+        left, places = nodes["left"].astype(np.int64), np.arange(nodes.shape[1])
+        require_sound(self.n_leaves >= 1, self.n_leaves <= max_leaves, nodes["slot"] < max_leaves)
+        require_sound((left == 0) | ((left > places) & (left < 2 * self.n_leaves[:, None] - 2)))
+        require_sound(nodes["feature"] < n_blocks * WIDTH, nodes["missing_goes_right"].view(np.uint8) <= 1)
 
 
 def vote(ballots: np.ndarray, n_items: int) -> np.ndarray:

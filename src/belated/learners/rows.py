@@ -28,6 +28,13 @@ class RowMaker:
         self.text_columns = np.flatnonzero(schema.is_text)
         self.counts = np.zeros((len(self.text_columns), BUCKETS + 2, 2))
 
+    def make_text(self, column: int) -> int:
+        """Give the column counters, and say which of the text columns it is."""
+        place = int(np.searchsorted(self.text_columns, column))
+        self.text_columns = np.insert(self.text_columns, place, column)
+        self.counts = np.insert(self.counts, place, 0, axis=0)
+        return place
+
     def rows(self, step: Step) -> np.ndarray:
         rows = np.empty((len(step.turns), self.width))
         _fill_rows(step.turns, step.features, self.text_columns, self.counts, rows)
@@ -69,6 +76,10 @@ def _fill_rows(
             row[column] = np.nan
         for text in range(len(text_columns)):
             code = item[text_columns[text]]
+            # Until a label has come with a category, the column is as good as empty, whatever its kind.
+            if counts[text, _ALL, 0] + counts[text, _ALL, 1] == 0 and (role == SCORE or math.isnan(code)):
+                row[text_columns[text]] = np.nan
+                continue
             bucket = _MISSING if math.isnan(code) else int(code) % BUCKETS
             # The rate is read before the label is counted, or a row would give its own label away.
             row[text_columns[text]] = _log_odds_ratio(counts[text, bucket], counts[text, _ALL])

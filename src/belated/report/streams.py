@@ -8,7 +8,8 @@ import numpy as np
 from belated.io.times import describe_duration
 from belated.report.terminal import figure, table
 from belated.report.verdict import verdict
-from belated.stream.evaluate import BASELINE, Evaluation
+from belated.stream.files import StreamFile
+from belated.stream.judge import BASELINE, Evaluation
 
 HEADINGS = {
     "gmean": "G-mean",
@@ -77,7 +78,14 @@ def footnotes(evaluation: Evaluation) -> list[str]:
     return notes + evaluation.notes
 
 
-def reason_columns(reasons: Mapping[str, np.ndarray], most: int = 3) -> dict[str, list[str]]:
+def prediction_columns(
+    stream: StreamFile, score: np.ndarray, flag: np.ndarray, reasons: Mapping[str, np.ndarray] | None
+) -> dict[str, Any]:
+    ids = {} if stream.ids is None else {"id": stream.ids}
+    return {"row": stream.rows, "score": score, "flag": flag, **ids, **(_reason_columns(reasons) if reasons else {})}
+
+
+def _reason_columns(reasons: Mapping[str, np.ndarray], most: int = 3) -> dict[str, list[str]]:
     """For each item, the features that most raised and lowered its log-odds, and by how much."""
     names, effects = list(reasons), np.column_stack(list(reasons.values()))
     columns = {}
@@ -97,7 +105,11 @@ def suspect_lines(suspects: Sequence[Mapping[str, Any]]) -> list[str]:
     if not suspects:
         return []
     rows = [[figure(cell) if key == "chance" else str(cell) for key, cell in each.items()] for each in suspects]
-    return ["", "The presumed negatives most likely to be hiding an event:", *table(list(suspects[0]), rows, left=2)]
+    return [
+        "",
+        "The presumed negatives most likely to be hiding an event:",
+        *table(list(suspects[0]), rows, left=len(suspects[0]) - 1),
+    ]
 
 
 def _leads(evaluation: Evaluation, name: str) -> dict[str, object]:

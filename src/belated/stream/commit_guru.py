@@ -29,7 +29,7 @@ def read_features(table: Table) -> tuple[Features, np.ndarray]:
         for name in FEATURES
     }
     valid = ~((columns["lt"] < 0) | (columns["age"] < 0))
-    if not valid.any():
+    if len(valid) and not valid.any():
         raise InputError("Every row has a negative lt or age, so no valid rows are left. Export the data again.")
     if not valid.all():
         table.notes.append(f"Left out {np.count_nonzero(~valid):,} invalid rows, whose lt or age is negative.")
@@ -42,6 +42,11 @@ def prepare(model: Model, features: Features) -> tuple[Model, Features]:
         return model, _papers_features(features)
     # Before any fix is known, a commit that adds more lines is the riskier.
     return replace(model, prior={SIZE: 0.6} if model.prior is None else model.prior), _with_ratios(features)
+
+
+def size_feature(model: Model) -> str | None:
+    """Lines added, if the model's features hold them unchanged."""
+    return SIZE if isinstance(model, Hindsight) else None
 
 
 def _with_ratios(features: Features) -> Features:

@@ -48,6 +48,6 @@ def check_times(time: np.ndarray, event_time: np.ndarray, locate: Callable[[int]
 
 def time_order(time: np.ndarray) -> np.ndarray:
     """Rows by time. Ties keep their order, reversed if the rows run newest first."""
-    if time[0] > time[-1] and (time[1:] <= time[:-1]).all():
+    if len(time) and time[0] > time[-1] and (time[1:] <= time[:-1]).all():
         return np.arange(len(time))[::-1]
     return np.argsort(time, kind="stable")

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from belated.compiled import available_cores
-from belated.errors import InputError, require_count
+from belated.errors import require_count
 from belated.io.times import Duration, as_duration
 from belated.learners.base import NEGATIVE, Model, Step
+from belated.learners.foreign import adopt
 from belated.stream.history import History, as_history, time_order
 from belated.stream.schedule import DEFAULT_MEMORY, Schedule
 
@@ -48,7 +49,7 @@ def highest(values: np.ndarray, n: int) -> np.ndarray:
 
 
 def replay(
-    model: Model,
+    model: Any,
     X: Any,
     time: Any,
     event_time: Any,
@@ -63,7 +64,7 @@ def replay(
     """Score each item with only the labels that were known at its time.
 
     Args:
-        model: A stream model. It is not changed.
+        model: A stream model, a River classifier, or a scikit-learn one with `partial_fit`. It is not changed.
         X: An array, or a pandas or Polars frame. Values may be missing, and columns may be text.
         time: When each item arrived, as Unix seconds or datetimes, in any order.
         event_time: When each item's event came; NaN, NaT or None where there is none.
@@ -81,13 +82,13 @@ def replay(
     >>> bool(result.score[had_event].mean() > result.score[~had_event].mean())
     True
     """
-    if not isinstance(model, Model):
-        raise InputError(f"model must be a stream model such as belated.ODaSC(), not {model!r}.")
     threads = available_cores() if threads is None else threads
     require_count("threads", threads, 1, 4_096)
     history, wait = as_history(X, time, event_time, text), as_duration(wait, "wait")
     schedule = Schedule(len(history.features.schema.names), wait, memory)
-    learner = model.start(history.features.schema, wait)
+    learner = (
+        model.start(history.features.schema, wait) if isinstance(model, Model) else adopt(model, X, history.features)
+    )
     order = time_order(history.time)
     score, flag = np.empty(len(order)), np.empty(len(order), bool)
     doubt, suspicion = np.full((2, len(order)), np.nan)

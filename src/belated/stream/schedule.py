@@ -1,14 +1,20 @@
 """The label schedule: which labels fall due before which item. It takes one item at a time, or many."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 
 from belated.compiled import Record, inline, kernel
 from belated.errors import require_count
-from belated.learners.base import NEGATIVE, POSITIVE, SCORE, TURN, Step
+from belated.io.archive import Archive, require_sound
+from belated.learners.base import NEGATIVE, POSITIVE, SCORE, TURN, Step, lengthened
 
 DEFAULT_MEMORY = 1_000_000
 
-_ITEM = np.dtype([("time", np.float64), ("event_time", np.float64)])  # infinite until an event is known
+# `time` is the clock's when the item came, and so later than `stated_time` in an old item.
+# `event_time` is infinite until an event is known.
+_ITEM = np.dtype([("time", np.float64), ("stated_time", np.float64), ("event_time", np.float64)])
 _EVENT = np.dtype([("time", np.float64), ("item", np.int64)])
 _STATE = np.dtype(
     [
@@ -19,6 +25,7 @@ _STATE = np.dtype(
         ("first_waiting", np.int64),  # the wait of every item before this one has ended
         ("queued_events", np.int64),
         ("old_items", np.int64),
+        ("late_events", np.int64),
         ("expired_events", np.int64),
     ]
 )
@@ -53,6 +60,14 @@ class Schedule:
     def remembered(self) -> range:
         return range(first_remembered(self.state[0]), self.state["items"][0])
 
+    def stated_time(self, item: int) -> float:
+        return self.items["stated_time"].item(item % len(self.items))
+
+    def statuses(self, items: np.ndarray) -> np.ndarray:
+        """0 for a remembered item that waits, 1 for a presumed negative, and 2 once an event is reported."""
+        has_event = self.items["event_time"][items % len(self.items)] < np.inf
+        return np.where(has_event, 2, items < self.state["first_waiting"])
+
     def presumed(self) -> np.ndarray:
         """The remembered items whose wait has ended, and that have had no event before the clock."""
         items = np.arange(self.remembered().start, self.state["first_waiting"][0])
@@ -68,13 +83,63 @@ class Schedule:
             self._grow(len(times))
         return Step(self._turns[:n_turns], self.features, len(times))
 
+    def report(self, item: int, time: float) -> bool:
+        """Queue the event of a remembered item, and say whether it was news.
+
+        Of two reports the earlier stands, unless the clock has passed the other.
+        """
+        while (outcome := _report(self.state, self.items, self.events, item, time)) < 0:
+            self._grow(1)
+        return bool(outcome)
+
+    def twin(self) -> Self:
+        """A copy that can take items without changing this one. The rings are shared: new items go in free places."""
+        twin = copy(self)
+        twin.state, twin.events = self.state.copy(), self.events.copy()
+        return twin
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The state as saved files hold it, with the remembered items in order."""
+        queued = self.events[: self.state["queued_events"][0]]
+        return {
+            "schedule": self.state,
+            "events": queued,
+            "items": self.unroll(self.items),
+            "features": self.unroll(self.features),
+        }
+
+    def restore(self, archive: Archive) -> None:
+        wait, memory = self.state[["wait", "memory"]][0]
+        archive.read_into("schedule", self.state)
+        state, events, items = self.state[0], archive.array("events", _EVENT), archive.array("items", _ITEM)
+        require_sound(state["wait"] == wait, state["memory"] == memory, 0 <= state["first_waiting"] <= state["items"])
+        require_sound(
+            events.shape == (state["queued_events"],), events["item"] < state["items"], np.isfinite(events["time"])
+        )
+        require_sound(np.isfinite(items["time"]), state["clock"] < np.inf)
+        self.items, self.features = (
+            self.roll(items, self.items),
+            self.roll(archive.array("features", float), self.features),
+        )
+        self.events = np.concatenate([events, self.events])
+
+    def unroll(self, ring: np.ndarray) -> np.ndarray:
+        """A ring's rows for the remembered items, oldest first."""
+        remembered = self.remembered()
+        return ring[np.arange(remembered.start, remembered.stop) % len(ring)]
+
+    def roll(self, rows: np.ndarray, like: np.ndarray) -> np.ndarray:
+        """The reverse of `unroll`."""
+        remembered = self.remembered()
+        require_sound(rows.shape == (len(remembered), *like.shape[1:]))
+        ring = np.zeros((1 << len(rows).bit_length(), *like.shape[1:]), like.dtype)
+        ring[np.arange(remembered.start, remembered.stop) % len(ring)] = rows
+        return ring
+
     def _grow(self, n_new: int) -> None:
-        state = self.state[0]
-        # Repeating a ring keeps every item at its index modulo the new length.
-        while len(self.items) < state["items"] + n_new - first_remembered(state):
-            self.items, self.features = np.tile(self.items, 2), np.tile(self.features, (2, 1))
-        while len(self.events) < state["queued_events"] + n_new:
-            self.events = np.tile(self.events, 2)
+        length = len(self.remembered()) + n_new
+        self.items, self.features = lengthened(self.items, length), lengthened(self.features, length)
+        self.events = lengthened(self.events, self.state["queued_events"][0] + n_new)
         self._turns = np.empty(2 * len(self.items) + len(self.events), TURN)
 
 
@@ -111,12 +176,30 @@ def _admit(
         slot = state.items & (len(items) - 1)
         for column in range(features.shape[1]):
             features[slot, column] = new_features[new, column]
-        items[slot].time, items[slot].event_time = state.clock, np.inf
+        items[slot].time, items[slot].stated_time, items[slot].event_time = state.clock, times[new], np.inf
         if not np.isnan(event_times[new]):
-            items[slot].event_time = event_times[new]
-            _push(state, events, event_times[new], state.items)
+            _queue_event(state, items, events, state.items, event_times[new])
         state.items += 1
     return n_turns
+
+
+@kernel
+def _report(states: np.ndarray, items: np.ndarray, events: np.ndarray, item: int, time: float) -> int:
+    """1 if the event was queued, 0 if it was known, and -1 for more room."""
+    state, known = states[0], items[item & (len(items) - 1)].event_time
+    if known <= time or known < state.clock:
+        return 0
+    if state.queued_events == len(events):
+        return -1
+    _queue_event(state, items, events, item, time)
+    return 1
+
+
+@inline
+def _queue_event(state: Record, items: np.ndarray, events: np.ndarray, item: int, time: float) -> None:
+    items[item & (len(items) - 1)].event_time = time
+    state.late_events += time < state.clock
+    _push(state, events, time, item)
 
 
 @inline
@@ -134,10 +217,10 @@ def _release_labels(state: Record, items: np.ndarray, events: np.ndarray, turns:
             state.first_waiting += 1
         else:
             _pop(state, events)
-            if item >= first_remembered(state):
-                n_turns = _add_turn(turns, n_turns, item, POSITIVE, event_time)
-            else:
+            if item < first_remembered(state):
                 state.expired_events += 1
+            elif items[item & (len(items) - 1)].event_time == event_time:  # or an earlier report replaced this one
+                n_turns = _add_turn(turns, n_turns, item, POSITIVE, event_time)
 
 
 @inline

@@ -12,7 +12,7 @@ _MAX_FEATURES = 32
 _MAX_ROWS_TO_FIT = 200  # of each class
 _MAX_REFERENCES = 1_500  # of each class
 _MAX_IMBALANCE = 12
-_STEPS = 8
+_STEPS = 4
 
 
 class BaggedMetrics(NamedTuple):
@@ -76,7 +76,9 @@ def _learn_map(
     rows = np.concatenate([random.permutation(each)[:size] for each in classes])
     sample, metric = X[np.ix_(rows, features)], np.eye(len(features))
     if shrinkage < 1:
-        learnt = fit_metric(sample, np.repeat([0, 1], size), random, weights=weights[rows], max_iter=_STEPS).components
+        learnt = fit_metric(
+            sample, np.repeat([0, 1], size), random, weights=weights[rows], init="scaled", max_iter=_STEPS
+        ).components
         size_ratio = sample.var(axis=0).sum() / max((sample @ learnt.T).var(axis=0).sum(), 1e-12)
         metric = shrinkage * metric + (1 - shrinkage) * size_ratio * learnt.T @ learnt
     values, vectors = np.linalg.eigh(metric)

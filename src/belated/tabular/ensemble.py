@@ -60,7 +60,7 @@ class IMLEnsemble(BinaryClassifier):
         self,
         *,
         n_metrics: int = 10,
-        shrinkage: float = 0.7,
+        shrinkage: float = 0.5,
         partners: Collection[str] = ("kernel", "linear", "trees"),
         threshold: str | float = "f1",
         miss_cost: float | None = None,
@@ -149,7 +149,7 @@ class IMLEnsemble(BinaryClassifier):
             require_number("threshold", self.threshold, 0, 1)
 
     def _check_rows(self, X: Any) -> np.ndarray:
-        return as_features(self._check_shape(X, reset=False), like=self.schema_).values
+        return as_features(self._check_shape(X, reset=False), kinds=self.schema_.is_text).values
 
     def _check_shape(self, X: Any, **options: Any) -> Any:
         """scikit-learn's checks, less its conversion to numbers."""

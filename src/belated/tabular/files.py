@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from belated.errors import InputError
-from belated.io.features import Features, as_number, is_missing
+from belated.io.features import Features, as_number_or_truth, is_missing
 from belated.io.table import Table
 
 
@@ -67,7 +67,7 @@ def _find_target(table: Table, target: str) -> str:
 
 def _class_key(label: str) -> str:
     """One spelling for 1, 1.0, True and yes, and for a word in any letter case."""
-    number = as_number(label)
+    number = as_number_or_truth(label)
     return label.strip().casefold() if number is None else repr(number)
 
 

@@ -37,7 +37,7 @@ class IMLClassifier(BinaryClassifier):
         n_positives, n_negatives: How many rows of each class a query keeps.
         matching_ratio: Stop when this share of the kept rows was also kept by the pass before.
         max_iter: The most passes.
-        metric_learner: A transformer to use in place of `LMNN`.
+        metric_learner: A transformer to use in place of four steps of `LMNN`.
         classifier: A classifier to use in place of kNN.
         pos_label: The positive class; by default the rarer one.
 
@@ -112,7 +112,8 @@ class IMLClassifier(BinaryClassifier):
 
     def _new_metric(self) -> Any:
         if self.metric_learner is None:
-            return LMNN(self.n_neighbors, random_state=self.random_state)
+            # Run to its minimum on a few dozen positives, LMNN overfits.
+            return LMNN(self.n_neighbors, init="scaled", max_iter=4, random_state=self.random_state)
         return clone(self.metric_learner)
 
     def _select(self, points: np.ndarray, is_positive: np.ndarray, queries: np.ndarray | None) -> np.ndarray:

@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from belated.errors import require_count, require_number
+from belated.errors import require_choice, require_count, require_number
 from belated.tabular.base import encode_classes, one_blas_thread
-from belated.tabular.margin import MAX_ANCHORS, fit_metric
+from belated.tabular.margin import MAX_ANCHORS, RIDGES, fit_metric
 
 
 class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -19,6 +19,8 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         n_neighbors: The target neighbours of each row. A row of a smaller class has as many as there are.
         n_components: The dimension of the map's output; by default, that of its input.
         mu: The weight of the push; the pull has 1 − μ.
+        init: The start, and the coordinates of the search. From "whitened" it reaches the minimum in a few steps.
+            From "scaled" it moves away from standardised columns slowly, so a small `max_iter` regularises.
         max_iter, tol: The search stops after so many steps, or when one gains less than this share of the loss.
         max_anchors: With more rows than this, the loss is estimated around a sample of them, so that time grows
             linearly with the rows. All rows still serve as neighbours and impostors.
@@ -39,6 +41,7 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         *,
         n_components: int | None = None,
         mu: float = 0.5,
+        init: str = "whitened",
         max_iter: int = 100,
         tol: float = 1e-3,
         max_anchors: int = MAX_ANCHORS,
@@ -47,6 +50,7 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.n_neighbors = n_neighbors
         self.n_components = n_components
         self.mu = mu
+        self.init = init
         self.max_iter = max_iter
         self.tol = tol
         self.max_anchors = max_anchors
@@ -57,6 +61,7 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         require_count("n_neighbors", self.n_neighbors, 1, 1_000)
         require_count("max_iter", self.max_iter, 1, 10**9)
         require_count("max_anchors", self.max_anchors, 100, 10**12)
+        require_choice("init", self.init, RIDGES)
         require_number("mu", self.mu, 0, 1)
         require_number("tol", self.tol, 0, 1)
         if self.n_components is not None:

@@ -11,7 +11,8 @@ from belated.tabular.neighbours import groups_per_tile, in_lanes, nearest
 
 MAX_ANCHORS = 4_000
 # Keeps the whitening from blowing up the directions in which neighbours hardly differ.
-_RIDGE = 0.01
+# A large one leaves only the scaling of each column.
+RIDGES = {"whitened": 0.01, "scaled": 1e6}
 
 
 class MarginLoss:
@@ -64,6 +65,7 @@ def fit_metric(
     mu: float = 0.5,
     n_components: int | None = None,
     weights: np.ndarray | None = None,
+    init: str = "whitened",
     max_anchors: int = MAX_ANCHORS,
     max_iter: int = 100,
     tol: float = 1e-3,
@@ -71,7 +73,7 @@ def fit_metric(
     """Minimise the loss by L-BFGS. It searches in whitened coordinates, where a few steps do the work of hundreds."""
     weights = _sample_anchors(classes, np.ones(len(X)) if weights is None else weights, max_anchors, random)
     loss = MarginLoss(X, classes, n_neighbors, mu, weights)
-    basis = _whitening(loss.X, loss.gaps())
+    basis = _whitening(loss.X, loss.gaps(), RIDGES[init])
     start = np.eye(X.shape[1])
     if n_components is not None and n_components < X.shape[1]:  # the directions that spread the rows most
         start = np.linalg.eigh(np.cov(basis @ loss.X.T))[1][:, ::-1][:, :n_components].T
@@ -96,14 +98,14 @@ def _sample_anchors(classes: np.ndarray, weights: np.ndarray, most: int, random:
     return weights * (random.random_sample(len(classes)) < chance) / chance
 
 
-def _whitening(X: np.ndarray, gaps: np.ndarray) -> np.ndarray:
+def _whitening(X: np.ndarray, gaps: np.ndarray, ridge: float) -> np.ndarray:
     """A map under which the gaps to target neighbours are about 1 long in any direction. It drops constants."""
     spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
     gaps = gaps / spread
     variances, directions = np.linalg.eigh(gaps.T @ gaps / max(len(gaps), 1))
     if variances.sum() < 1e-12:
         return np.diag(1 / spread)
-    stretch = 1 / np.sqrt(variances + _RIDGE * variances.mean())
+    stretch = 1 / np.sqrt(variances + ridge * variances.mean())
     return (directions * stretch) @ directions.T / spread / np.sqrt(variances @ stretch**2)
 
 

@@ -8,9 +8,10 @@ import numpy as np
 
 from belated.compiled import inline, kernel
 from belated.errors import InputError, cost_threshold, require_count, require_number, require_room
+from belated.io.archive import require_sound
 from belated.io.features import Schema, name_key
 from belated.io.times import Duration, as_duration
-from belated.learners.base import NEGATIVE, POSITIVE, SCORE, Learner, Model, Step, Verdicts
+from belated.learners.base import NEGATIVE, POSITIVE, SCORE, LiveLearner, Model, Step, Verdicts, lengthened
 from belated.learners.hindsight import delays
 from belated.learners.hindsight.risk import sigmoid
 from belated.learners.hindsight.trainer import Trainer
@@ -89,7 +90,7 @@ class Hindsight(Model):
         return HindsightLearner(self, schema, wait)
 
 
-class HindsightLearner(Learner):
+class HindsightLearner(LiveLearner):
     """Items and events gather in an inbox. A refit falls due by their counts alone, so batching cannot move it."""
 
     def __init__(self, model: Hindsight, schema: Schema, wait: float) -> None:
@@ -106,8 +107,7 @@ class HindsightLearner(Learner):
         self.state[["by_wait", "by_horizon", "ever", "threshold"]] = -3, -3, -3, 1
 
     def take(self, step: Step, explain: bool = False) -> Verdicts:
-        if len(self.memos) < len(step.features):
-            self.memos = np.tile(self.memos, (len(step.features) // len(self.memos), 1))
+        self.memos = lengthened(self.memos, len(step.features))
         turns, rows = step.turns, self.row_maker.rows(step)
         score, flag, confidence = np.empty(step.n_items), np.empty(step.n_items, bool), np.empty(len(turns))
         by_feature = np.empty((len(turns) * explain, rows.shape[1]))
@@ -135,6 +135,28 @@ class HindsightLearner(Learner):
 
     def take_and_explain(self, step: Step) -> Verdicts:
         return self.take(step, explain=True)
+
+    def preview(self, step: Step, explain: bool = False) -> Verdicts:
+        state, count = self.state[0], step.n_items
+        if len(step.turns) > count or state["items_until_refit"] < count or state["events_until_refit"] <= 0:
+            return super().preview(step, explain)
+        rows = self.row_maker.rows(step)
+        score, flag, confidence, reasons = np.empty(count), np.empty(count, bool), np.empty(count), np.empty(rows.shape)
+        _judge(self.state, step.turns, self.trainer.risk.assess(rows, reasons)[1], score, flag, 0, confidence)
+        return Verdicts(score, flag, step.turns, confidence, reasons[:, : self.n_features])
+
+    def make_text(self, column: int) -> None:
+        self.memos = np.insert(self.memos, 1 + self.row_maker.make_text(column), np.nan, axis=1)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        own = {"learner": self.state, "inbox": self.inbox, "inbox_values": self.inbox_values, "latest": self.latest}
+        return {"categories": self.row_maker.counts, **own, **self.trainer.arrays()}
+
+    def restore(self) -> None:
+        state = self.state[0]
+        require_sound(0 <= state["in_inbox"] <= _INBOX, state["items"] >= 0)
+        require_sound(np.isfinite(self.inbox[:2]), self.inbox[2] >= 0, np.isfinite(self.memos[:, 0]))
+        self.trainer.restore()
 
     def suspicion(self, features: np.ndarray, items: np.ndarray, now: float) -> np.ndarray:
         memos, state, risk = self.memos[items % len(self.memos)], self.state[0], np.empty(len(items))

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.compiled import lanes
+from belated.io.archive import require_sound
 from belated.learners.hindsight import boosting, curves, delays, likelihood
 from belated.learners.hindsight.casebook import Casebook
 from belated.learners.hindsight.risk import N_TREES, Risk, sigmoid
@@ -71,6 +72,18 @@ class Trainer:
         """The half-life in force, in items. In a young stream, its length."""
         state = self.state[0]
         return float(min(state["half_life"], state["half_life_after_drift"], state["items"]))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        risk = {"scaling": self.risk.scaling, "slopes": self.risk.slopes, "trees": self.risk.trees}
+        book = {"casebook": self.book.table, "casebook_values": self.book.values, "terms": self.terms}
+        return {"trainer": self.state, "offsets": self.offsets, **risk, **book}
+
+    def restore(self) -> None:
+        state, entries = self.state[0], self.book.entries()
+        require_sound(self.risk.trees["feature"] < len(self.prior), state["trees_grown"] >= 0)
+        require_sound(np.isfinite(entries.time), entries.delay >= 0, entries.item <= state["items"])
+        scores, _ = self.risk.assess(self.book.values[: len(entries.item)])
+        boosting.file_scores(scores, np.arange(len(scores)), self.scores, self.bins)
 
     def refit(self, new: np.ndarray, values: np.ndarray, now: float, items: int, random: np.random.Generator) -> None:
         """`new` holds the item, time and delay of the items and events since the last refit."""

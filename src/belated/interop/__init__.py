@@ -1,0 +1,1 @@
+"""belated inside other libraries."""

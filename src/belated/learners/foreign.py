@@ -1,0 +1,96 @@
+"""Other libraries' classifiers as learners, so that they can be judged under the same schedule."""
+
+from copy import deepcopy
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+
+from belated.errors import InputError
+from belated.io.features import Features, columns_of
+from belated.learners.base import SCORE, Learner, Step, Verdicts
+from belated.learners.hindsight.risk import sigmoid
+from belated.learners.rows import RowMaker
+
+
+def adopt(model: Any, X: Any, features: Features) -> Learner:
+    """A learner around a copy of `model`. X is the caller's own form of `features`."""
+    if not isinstance(model, type):
+        if hasattr(model, "learn_one") and hasattr(model, "predict_one"):
+            return _RiverLearner(deepcopy(model), X, features)
+        if hasattr(model, "partial_fit") and hasattr(model, "predict"):
+            return _ScikitLearner(deepcopy(model), features)
+    raise InputError(
+        "model must be a stream model such as belated.Hindsight(), a River classifier, "
+        f"or a scikit-learn one with partial_fit, not {model!r}."
+    )
+
+
+def _verdicts(step: Step, score: list[float], flag: list[bool]) -> Verdicts:
+    return Verdicts(np.array(score, float), np.array(flag, bool), step.turns, np.ones(len(step.turns)))
+
+
+class _RiverLearner(Learner):
+    """River gets each item as a dict without its missing values, with text as it was written, and True or False."""
+
+    def __init__(self, model: Any, X: Any, features: Features) -> None:
+        self.model, self.names = model, features.schema.names
+        columns = (
+            columns_of(X if hasattr(X, "columns") else np.asarray(X, object)) if any(features.schema.is_text) else {}
+        )
+        self.words = {
+            name: dict(zip(features.column(name)[::-1].tolist(), np.asarray(columns[name])[::-1].tolist(), strict=True))
+            for name, is_text in zip(*features.schema, strict=True)
+            if is_text
+        }
+
+    def take(self, step: Step) -> Verdicts:
+        score, flag = [], []
+        for item, role, _ in step.turns.tolist():
+            values = zip(self.names, step.features[item % len(step.features)].tolist(), strict=True)
+            x = {
+                name: self.words[name][value] if name in self.words else value
+                for name, value in values
+                if value == value
+            }
+            if role == SCORE:
+                flag.append(bool(self.model.predict_one(x)))
+                score.append(self._chance(x, flag[-1]))
+            else:
+                self.model.learn_one(x, bool(role))
+        return _verdicts(step, score, flag)
+
+    def _chance(self, x: dict[str, Any], flag: bool) -> float:
+        try:
+            chances = self.model.predict_proba_one(x)
+        except NotImplementedError:  # River's sign that a classifier only decides
+            return float(flag)
+        return chances.get(True, 0.0) if chances else 0.5
+
+
+class _ScikitLearner(Learner):
+    """Each batch of labels is one call of `partial_fit`. A category stands as its event rate so far, or 0."""
+
+    def __init__(self, model: Any, features: Features) -> None:
+        self.model, self.row_maker, self.width = model, RowMaker(features.schema), len(features.schema.names)
+
+    def take(self, step: Step) -> Verdicts:
+        rows, roles, text = self.row_maker.rows(step)[:, : self.width], step.turns["role"], self.row_maker.text_columns
+        rows[:, text] = np.nan_to_num(rows[:, text])
+        score: list[float] = []
+        flag: list[bool] = []
+        for is_score, run in groupby(range(len(roles)), lambda at: roles[at] == SCORE):
+            places = list(run)
+            if not is_score:
+                self.model.partial_fit(rows[places], roles[places], classes=[0, 1])
+            elif hasattr(self.model, "classes_"):
+                flag.extend(self.model.predict(rows[places]) == 1)
+                score.extend(np.nan_to_num(self._chances(rows[places]), nan=0.5))
+            else:
+                score, flag = score + [0.5] * len(places), flag + [False] * len(places)
+        return _verdicts(step, score, flag)
+
+    def _chances(self, rows: np.ndarray) -> np.ndarray:
+        if hasattr(self.model, "predict_proba"):
+            return self.model.predict_proba(rows)[:, 1]
+        return sigmoid(self.model.decision_function(rows))

@@ -1,0 +1,25 @@
+"""What an update did to a live run."""
+
+from collections.abc import Mapping
+
+_IRREGULARITIES = {
+    "repeated_items": "Items seen before, which keep their first scores",
+    "repeated_events": "Events known before",
+    "old_items": "Items older than the clock, scored as of the clock",
+    "late_events": "Events that the clock had passed, learnt with the next item",
+    "early_events": "Events for ids not yet seen, kept for them",
+    "backdated_events": "Kept events dated before their item, moved up to its time",
+    "expired_events": "Events that expired, their items forgotten or never seen",
+}
+
+
+def irregularities(changes: Mapping[str, int]) -> list[str]:
+    return [f"{text}: {changes[name]:,}." for name, text in _IRREGULARITIES.items() if changes[name]]
+
+
+def standing(changes: Mapping[str, int], counts: Mapping[str, int]) -> str:
+    return (
+        f"{changes['items']:,} new items. Of {counts['items']:,} in all, {counts['waiting']:,} wait, "
+        f"{counts['presumed']:,} are presumed negative and {counts['confirmed']:,} had an event"
+        + (f"; {counts['forgotten']:,} are forgotten." if counts["forgotten"] else ".")
+    )
