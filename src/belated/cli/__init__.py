@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from belated.cli import evaluate, live, table
+from belated.cli import evaluate, git, live, table
 from belated.errors import InputError
 from belated.report.terminal import tell
 
@@ -46,3 +46,4 @@ main.add_command(evaluate.evaluate)
 main.add_command(live.update)
 main.add_command(live.score)
 main.add_command(table.table)
+main.add_command(git.git)

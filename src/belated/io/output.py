@@ -6,12 +6,10 @@ import io
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, TextIO
-
-import numpy as np
+from typing import IO, Any, TextIO
 
 from belated.errors import InputError
 
@@ -19,7 +17,7 @@ from belated.errors import InputError
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 
-Columns = Mapping[str, np.ndarray | Sequence[str]]
+Columns = Mapping[str, Any]  # each a NumPy array or a sequence
 
 
 def escape_cell(cell: str) -> str:
@@ -87,13 +85,15 @@ def write_csv(file: TextIO, columns: Columns) -> None:
 
 def as_records(columns: Columns) -> list[dict[str, object]]:
     """The rows, ready for JSON."""
-    lists = [column.tolist() if isinstance(column, np.ndarray) else column for column in columns.values()]
+    lists = [column.tolist() if hasattr(column, "dtype") else column for column in columns.values()]
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def _cells(column: np.ndarray | Sequence[str]) -> Iterable[object]:
-    if not isinstance(column, np.ndarray) or column.dtype.kind in "OU":
-        return (escape_cell(str(cell)) for cell in column)
-    if column.dtype.kind == "f":
-        return np.where(np.isnan(column), np.array(None), column).tolist()
-    return column.astype(np.int64).tolist()
+def _cells(column: Any) -> Iterable[object]:
+    kind = column.dtype.kind if hasattr(column, "dtype") else "O"
+    if kind in "biu":
+        return (column + 0).tolist()
+    if kind == "f" and (column == column).all():
+        return column.tolist()
+    cells = column.tolist() if kind == "f" else column
+    return [escape_cell(cell) if isinstance(cell, str) else cell if cell == cell else None for cell in cells]

@@ -5,7 +5,6 @@ import numpy as np
 from belated.compiled import Record, allocating_kernel, inline, kernel
 from belated.learners.hindsight.risk import DEPTH
 
-_LEAF_PENALTY = 30.0
 _LEAST_CURVATURE = 1.0
 # Bin 0 holds missing values. The rest cut the standard scores evenly.
 _BINS, _BIN_WIDTH, _LOWEST = 18, 1 / 3, -17 / 6
@@ -47,6 +46,7 @@ def grow(
     features: np.ndarray,
     gradient: np.ndarray,
     curvature: np.ndarray,
+    penalty: float,
 ) -> None:
     """Fit tree `index`, a level at a time, on some rows and features. `bins` is (row, feature)."""
     tree, nodes = trees[index], np.ones(len(rows), np.uint8)
@@ -59,12 +59,12 @@ def grow(
         for node in range(2**depth, 2 ** (depth + 1)):
             if depth and node % 2:
                 _subtract(histograms[node // 2].ravel(), histograms[node - 1].ravel(), histograms[node].ravel())
-            column, last_left[node] = _best_split(histograms[node], sums, node)
+            column, last_left[node] = _best_split(histograms[node], sums, node, penalty)
             tree.feature[node] = features[column]
             tree.threshold[node] = _threshold(last_left[node]) if last_left[node] < _BINS else np.inf
         for at, row in enumerate(rows):
             nodes[at] = 2 * nodes[at] + (bins[row, tree.feature[nodes[at]]] > last_left[nodes[at]])
-    _set_values(tree, sums)
+    _set_values(tree, sums, penalty)
 
 
 @inline
@@ -82,18 +82,18 @@ def _subtract(whole: np.ndarray, part: np.ndarray, rest: np.ndarray) -> None:
 
 
 @inline
-def _best_split(histogram: np.ndarray, sums: np.ndarray, node: int) -> tuple[int, int]:
+def _best_split(histogram: np.ndarray, sums: np.ndarray, node: int, penalty: float) -> tuple[int, int]:
     """The column and the last bin that goes left, past them all if no split gains. Sets the sums too."""
     gradient = curvature = 0.0
     for cell in range(_BINS):
         gradient, curvature = gradient + histogram[0, cell, 0], curvature + histogram[0, cell, 1]
-    best, best_column, best_cell = gradient**2 / (curvature + _LEAF_PENALTY), 0, _BINS
+    best, best_column, best_cell = gradient**2 / (curvature + penalty), 0, _BINS
     left_gradient, left_curvature = gradient, curvature
     for column in range(len(histogram)):
         pull = weight = 0.0
         for cell in range(_BINS - 1):
             pull, weight = pull + histogram[column, cell, 0], weight + histogram[column, cell, 1]
-            gain = pull**2 / (weight + _LEAF_PENALTY) + (gradient - pull) ** 2 / (curvature - weight + _LEAF_PENALTY)
+            gain = pull**2 / (weight + penalty) + (gradient - pull) ** 2 / (curvature - weight + penalty)
             if gain > best and min(weight, curvature - weight) > _LEAST_CURVATURE:
                 best, best_column, best_cell, left_gradient, left_curvature = gain, column, cell, pull, weight
     sums[node, 0], sums[node, 1] = gradient, curvature
@@ -103,10 +103,10 @@ def _best_split(histogram: np.ndarray, sums: np.ndarray, node: int) -> tuple[int
 
 
 @inline
-def _set_values(tree: Record, sums: np.ndarray) -> None:
+def _set_values(tree: Record, sums: np.ndarray, penalty: float) -> None:
     for node in range(2 ** (DEPTH + 1) - 1, 0, -1):
         if node >= 2**DEPTH:
-            tree.value[node] = sums[node, 0] / (sums[node, 1] + _LEAF_PENALTY)
+            tree.value[node] = sums[node, 0] / (sums[node, 1] + penalty)
         else:
             right = sums[2 * node + 1, 1] / (sums[node, 1] + 1e-12)
             tree.value[node] = (1 - right) * tree.value[2 * node] + right * tree.value[2 * node + 1]

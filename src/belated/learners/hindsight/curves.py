@@ -7,7 +7,6 @@ from belated.compiled.lanes import WIDTH, load, store
 from belated.learners.hindsight.risk import N_TERMS, term
 
 # Slopes have a Student's t prior: weak features are held near their prior, and a strong one is let go.
-_PRIOR_SCALE = 0.15
 _PRIOR_FREEDOM = 4.0
 _LONGEST_STEP = 0.5
 
@@ -35,6 +34,7 @@ def descend(
     scores: np.ndarray,
     slopes: np.ndarray,
     prior: np.ndarray,
+    prior_scale: float,
     gradient: np.ndarray,
     curvature: np.ndarray,
     curves: np.ndarray,
@@ -50,7 +50,7 @@ def descend(
             departure = slopes[which, feature] - (prior[feature] if which == 0 else 0.0)
             if second == 0 and departure == 0:
                 continue
-            mean, penalty = first / whole, (_PRIOR_FREEDOM + 1) / (_PRIOR_FREEDOM * _PRIOR_SCALE**2 + departure**2)
+            mean, penalty = first / whole, (_PRIOR_FREEDOM + 1) / (_PRIOR_FREEDOM * prior_scale**2 + departure**2)
             step = (pull - penalty * departure) / (second - mean * first + penalty)
             step = min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
             slopes[which, feature] += step

@@ -50,6 +50,7 @@ class Hindsight(Model):
         half_life: An item counts half once about this many later items have had an event. It is never shorter
             than half the horizon, unless the model finds drift.
         prior: What is known before any label, as log-odds per standard deviation of a feature, by name.
+        prior_scale: How far a slope is expected to lie from its prior. A smaller one takes more events to move.
         max_examples: The bound on the sample of the past that it learns from.
         seed: The same seed gives the same scores.
 
@@ -65,6 +66,7 @@ class Hindsight(Model):
     false_alarm_cost: float | None = None
     half_life: float = 1_500
     prior: Mapping[str, float] | None = None
+    prior_scale: float = 0.15
     max_examples: int = 8_192
     seed: int = 0
 
@@ -79,6 +81,7 @@ class Hindsight(Model):
             raise InputError(f"prior must map features to slopes, such as {{'amount': 0.5}}, not {self.prior!r}.")
         for name, slope in (self.prior or {}).items():
             require_number(f"The prior of {name!r}", slope, -10, 10)
+        require_number("prior_scale", self.prior_scale, 0.001, 10)
         require_number("half_life", self.half_life, 1, 1e12)
         require_count("max_examples", self.max_examples, 64, 1_000_000)
         require_count("seed", self.seed, 0, 2**63 - 1)
@@ -97,7 +100,9 @@ class HindsightLearner(LiveLearner):
         require_room(model.max_examples * len(schema.names) * 17, "Lower max_examples.")
         self.model, self.wait, self.horizon = model, wait, model.horizon_for(wait)
         self.row_maker, self.n_features = RowMaker(schema), len(schema.names)
-        self.trainer = Trainer(_prior_slopes(model, schema), self.horizon, model.half_life, model.max_examples)
+        self.trainer = Trainer(
+            _prior_slopes(model, schema), model.prior_scale, self.horizon, model.half_life, model.max_examples
+        )
         self.state = np.zeros(1, _STATE)
         self.inbox, self.inbox_values = np.zeros((3, _INBOX)), np.zeros((_INBOX, self.row_maker.width))
         # A small budget needs more items to show where its threshold lies.

@@ -16,6 +16,7 @@ _LOG_ODDS_BEFORE_ANY_EVENT = -3.0
 _MOST_ROUNDS = 4
 _SWEEPS = 2
 _LEARNING_RATE = 0.4
+_LEAF_FIRMNESS = 0.675
 
 _PERIODS_IN_HALF_LIFE = 10
 _SHORTEST_PERIOD = 100
@@ -56,8 +57,11 @@ class _Evidence(NamedTuple):
 class Trainer:
     """The log-odds of an event by some age are risk + level + offsets[age]."""
 
-    def __init__(self, prior: np.ndarray, horizon: float, half_life: float, max_examples: int) -> None:
+    def __init__(
+        self, prior: np.ndarray, prior_scale: float, horizon: float, half_life: float, max_examples: int
+    ) -> None:
         self.prior, self.horizon, self.half_life_in_events = prior, horizon, half_life
+        self.prior_scale = float(prior_scale)
         self.risk, self.book = Risk(lanes.padded(len(prior))), Casebook(lanes.padded(len(prior)), max_examples)
         self.risk.slopes[0, : len(prior)] = prior
         self.offsets = np.full(delays.N_STEPS + 1, _LOG_ODDS_BEFORE_ANY_EVENT)
@@ -154,7 +158,9 @@ class Trainer:
 
     def _fit_curves(self, gradient: np.ndarray, curvature: np.ndarray) -> None:
         for _ in range(_SWEEPS):
-            shift = curves.descend(self.scores, self.risk.slopes, self.prior, gradient, curvature, self.terms[_CURVES])
+            shift = curves.descend(
+                self.scores, self.risk.slopes, self.prior, self.prior_scale, gradient, curvature, self.terms[_CURVES]
+            )
             self.terms[_LEVELS] += shift
             self.state[0]["level"] += shift
 
@@ -168,7 +174,8 @@ class Trainer:
             np.flatnonzero(is_seen & (curvature > 0)),
             random.permutation(width)[: min(32, max(8, width // 3))],
         )
-        boosting.grow(self.risk.trees, index, self.bins, rows, features, gradient[rows], curvature[rows])
+        penalty = _LEAF_FIRMNESS / self.prior_scale**2
+        boosting.grow(self.risk.trees, index, self.bins, rows, features, gradient[rows], curvature[rows], penalty)
         tree = np.zeros(len(offsets))
         boosting.add_outputs(self.risk.trees, index, self.scores, 1.0, tree)
         # The rows that the tree did not see tell how much of it is signal.

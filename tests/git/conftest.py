@@ -1,0 +1,23 @@
+import pandas as pd
+import pytest
+from repos import Repo
+
+
+@pytest.fixture
+def repo(tmp_path):
+    return Repo(tmp_path / "repo")
+
+
+@pytest.fixture
+def mine(cli, repo, tmp_path):
+    def run(*options, path=repo.path):
+        cli("git", "mine", "--repo", path, "--out", tmp_path / "mined.csv", *options)
+        return pd.read_csv(tmp_path / "mined.csv", index_col="id", dtype={"id": str})
+
+    return run
+
+
+@pytest.fixture
+def fixed(mine):
+    """The commits that have an event."""
+    return lambda *options: set(mine(*options).dropna(subset="event_time").index)
