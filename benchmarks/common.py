@@ -4,9 +4,7 @@ import argparse
 import time
 from pathlib import Path
 
-import numpy as np
-
-from belated.io.table import Table
+from belated.experiments import iml, sources
 from belated.report.terminal import show, table
 from belated.stream.files import Layout, read_stream
 
@@ -39,20 +37,10 @@ def report(header, rows):
     show(*table(header, [list(map(str, row)) for row in rows]), "")
 
 
-def tables(data, group="*"):
+def tables(data, group=""):
     """The IML paper's sets as (X, y) by name, with the rarer class positive."""
-    sets = {}
-    for path in sorted(
-        path for folder in ("nasa", "uci") if group in (folder, "*") for path in (data / folder).iterdir()
-    ):
-        file = Table(path)
-        target = "V1" if path.stem == "spect-heart" else file.names[-1]
-        features = [name for name in file.names if name != target]
-        X, labels = file.features(features, numeric=features).values, np.array(file.text(target))
-        classes, counts = np.unique(labels, return_counts=True)
-        rows = np.sort(np.unique(X, axis=0, return_index=True)[1]) if path.stem == "spectf-heart" else slice(None)
-        sets[path.stem] = X[rows], (labels == classes[counts.argmin()]).astype(int)[rows]
-    return sets
+    sets = {sources.name_of(file): iml.read(data / file) for file in sources.TABLES if file.startswith(group)}
+    return {name: (X, y.astype(int)) for name, (X, y) in sets.items()}
 
 
 def as_dicts(X):

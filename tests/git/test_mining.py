@@ -15,7 +15,7 @@ from belated.git.project import open_project
 from belated.report.terminal import progress_bar
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [*range(9), 11, 32])
 def test_owners_are_git_blames_and_counts_are_numstats_through_merges(repo, mine, seed, monkeypatch):
     monkeypatch.setattr(store, "_MOST_STEPS", 3)
     grow_tangled_history(repo, seed)
@@ -299,14 +299,14 @@ def test_repositories_that_cannot_be_mined_say_why(repo, cli, tmp_path, monkeypa
 def test_without_renames_the_size_features_are_commit_gurus(mine, shared, tmp_path):
     path = os.environ["JGROUPS"]
     log = subprocess.run(["git", "-C", path, "log", "--no-merges", "--format=%H %at"], capture_output=True, text=True)
-    stamps = pd.Series(dict(map(str.split, log.stdout.splitlines()))).astype(int).drop_duplicates(keep=False)
-    ours = mine("--no-renames", "--cache", tmp_path, path=path).loc[stamps.index].set_axis(stamps)
+    stamps, names = dict(map(str.split, log.stdout.splitlines())), ["ns", "nd", "nf", "la", "ld", "entropy"]
+    ours = mine("--no-renames", "--cache", tmp_path, path=path).rename(index=lambda sha: int(stamps[sha]))
     theirs = pd.read_csv(shared / "data/streams/jgroups_vld_st.csv", index_col=0).rename(
         columns={"entrophy": "entropy"}
     )
-    both, names = (
-        ours.index.intersection(theirs.index[~theirs.index.duplicated(keep=False)]),
-        ["ns", "nd", "nf", "la", "ld", "entropy"],
-    )
-    assert len(both) > 500
-    assert ((ours.loc[both, names] - theirs.loc[both, names]).abs() < 1e-5).all(axis=None)
+    # Much of this history was imported twice, so a commit is known by its author's time and its size.
+    ours, theirs = (each[names].round(4).reset_index(names="stamp").drop_duplicates() for each in (ours, theirs))
+    both = ours.drop_duplicates("stamp", keep=False).merge(theirs.drop_duplicates("stamp", keep=False), on="stamp")
+    assert len(both) > 4_000
+    for name in names:
+        assert (abs(both[f"{name}_x"] - both[f"{name}_y"]) < 2e-4).all(), name

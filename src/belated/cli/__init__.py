@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` starts at once."""
 
 import errno
+import gc
 import io
 import os
 import sys
@@ -8,7 +9,7 @@ from typing import Any
 
 import click
 
-from belated.cli import evaluate, git, live, table
+from belated.cli import evaluate, experiments, git, live, table
 from belated.errors import InputError
 from belated.report.terminal import tell
 
@@ -39,6 +40,9 @@ class _Commands(click.Group):
 @click.version_option(package_name="belated")
 def main() -> None:
     """Predict rare events whose labels arrive late."""
+    # Both shorten the start: no matrix here is large enough for BLAS's threads, and imports leave little garbage.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)
 
 
 main.add_command(evaluate.demo)
@@ -47,3 +51,5 @@ main.add_command(live.update)
 main.add_command(live.score)
 main.add_command(table.table)
 main.add_command(git.git)
+main.add_command(experiments.tune)
+main.add_command(experiments.reproduce)

@@ -23,8 +23,10 @@ _model_options = shared.bundle(
     shared.hindsight_options,
     shared.settings_option,
     shared.wait_option,
+    shared.tuned_option,
     shared.seed_option,
     shared.json_option,
+    shared.report_option,
 )
 
 
@@ -44,6 +46,7 @@ def evaluate(
     names: tuple[str, ...],
     wait: str,
     as_json: bool,
+    report: Path | None,
     skip: int,
     as_of: str | None,
     predictions: Path | None,
@@ -57,7 +60,7 @@ def evaluate(
 
     STREAM has the columns time, event_time (empty where there was no event), optionally id, and features.
     """
-    from belated.io.output import as_records, check_output, save_csv
+    from belated.io.output import as_records, save_csv
     from belated.io.times import as_duration, as_moment
     from belated.report.streams import prediction_columns
     from belated.stream.evaluate import evaluate, replay_all
@@ -69,10 +72,9 @@ def evaluate(
         raise InputError("--explain adds columns to the predictions. Give --predictions too.")
     if suspects and "hindsight" not in models:
         raise InputError("Only Hindsight lists suspects. Add --model hindsight.")
-    if predictions:
-        if len(models) > 1:
-            raise InputError("--predictions writes one model's scores. Give one --model.")
-        check_output(predictions, [path])
+    if predictions and len(models) > 1:
+        raise InputError("--predictions writes one model's scores. Give one --model.")
+    shared.check_outputs([predictions, report], [path])
     stream = read_stream(path, Layout(**options))
     tell(*stream.notes)
     with shared.working("Replaying", len(models) * len(stream.rows)) as advance:
@@ -87,7 +89,7 @@ def evaluate(
         rows = replays["hindsight"].suspects(suspects)
         columns = {"row": stream.rows, **ids, "chance": replays["hindsight"].suspicion}
         listed = as_records({name: column[rows] for name, column in columns.items()})
-    _print(evaluation, listed, as_json)
+    _present(evaluation, listed, as_json, report, path.name)
 
 
 @click.command()
@@ -103,6 +105,7 @@ def demo(
     names: tuple[str, ...],
     wait: str,
     as_json: bool,
+    report: Path | None,
     items: int,
     out: Path | None,
     **shape: Any,
@@ -110,13 +113,14 @@ def demo(
     """Generate a stream, replay it and judge the model."""
     import numpy as np
 
-    from belated.io.output import check_output, save_csv
+    from belated.io.output import save_csv
     from belated.io.times import as_duration
     from belated.stream.evaluate import evaluate, replay_all
     from belated.stream.files import StreamFile
     from belated.stream.generate import generate
     from belated.stream.history import as_history
 
+    shared.check_outputs([out, report], [])
     seed = shape["seed"]
     models, seconds = shared.make_models(names, shape), as_duration(wait, "--wait")
     history, rows = as_history(*generate(items, seed=seed, **shape)), np.arange(items)
@@ -125,19 +129,24 @@ def demo(
         "with a median of {median_delay}. Drift: {drift}.".format(**shape)
     )
     if out:
-        check_output(out, [])
         features = dict(zip(history.features.schema.names, history.features.values.T, strict=True))
         save_csv(out, {"id": rows, "time": history.time, "event_time": history.event_time, **features})
     with shared.working("Replaying", len(models) * items) as advance:
         stream = StreamFile(history, rows)
         replays = replay_all(stream, models, seconds, progress=advance)
         evaluation = evaluate(stream, models, replays, seconds, skip=items // 10)
-    _print(evaluation, [], as_json)
+    _present(evaluation, [], as_json, report, "A generated stream")
 
 
-def _print(evaluation: "Evaluation", suspects: list[dict[str, object]], as_json: bool) -> None:
+def _present(
+    evaluation: "Evaluation", suspects: list[dict[str, object]], as_json: bool, report: Path | None, title: str
+) -> None:
     from belated.report import streams
 
+    if report:
+        from belated.report.stream_page import stream_page
+
+        stream_page(evaluation, title).save(report)
     if as_json:
         show_json(streams.as_document(evaluation) | ({"suspects": suspects} if suspects else {}))
     else:

@@ -80,22 +80,28 @@ def score(
 @git.command()
 @click.argument("rev", default="HEAD")
 @shared.predictions_option
+@shared.report_option
 @_model_options
 @_repository_options
-def backtest(rev: str, predictions: Path | None, model: str, seed: int, as_json: bool, **place: Any) -> None:
+def backtest(
+    rev: str, predictions: Path | None, report: Path | None, model: str, seed: int, as_json: bool, **place: Any
+) -> None:
     """Replay the history, and judge the scores beside lines of code added."""
     from belated.git import wording
     from belated.git.backtest import backtest
-    from belated.io.output import check_output, save_csv
+    from belated.io.output import save_csv
 
-    if predictions:
-        check_output(predictions, [place["config"]])
+    shared.check_outputs([predictions, report], [place["config"]])
     with _opened(**place) as project:
         project.visit(project.repository.require_commit(rev))
         with shared.working("Replaying") as advance:
             result = backtest(project, model, seed, advance)
     if predictions:
         save_csv(predictions, result.predictions)
+    if report:
+        from belated.git.page import backtest_page
+
+        backtest_page(result, place["repo"].resolve().name).save(report)
     if as_json:
         show_json(
             {**result.counts, **result.metrics, "margins": result.margins, "verdict": wording.backtest_verdict(result)}
@@ -127,9 +133,9 @@ def explain(rev: str, as_json: bool, **place: Any) -> None:
 def mine(rev: str, out: Path, as_json: bool, **place: Any) -> None:
     """Write the history as a stream file: a row for each commit that is no merge."""
     from belated.git.kamei import stream_columns
-    from belated.io.output import check_output, save_csv
+    from belated.io.output import save_csv
 
-    check_output(out, [place["config"]])
+    shared.check_outputs([out], [place["config"]])
     with _opened(**place) as project:
         columns = stream_columns(project, project.repository.require_commit(rev))
     save_csv(out, columns)

@@ -31,6 +31,7 @@ _feed_options = shared.bundle(
 @shared.hindsight_options
 @shared.settings_option
 @shared.wait_option
+@shared.tuned_option
 @shared.seed_option
 @shared.memory_option
 @shared.layout_options
@@ -49,15 +50,12 @@ def update(
     STATE is made if there is none, with the model options given then. ITEMS has the columns id and time, the
     features, and optionally event_time. Running the same files again changes nothing, and gives the same scores.
     """
-    from belated.io.output import check_output
     from belated.io.times import as_duration
     from belated.report import live, streams
     from belated.stream import commit_guru, nightly
     from belated.stream.monitor import Monitor
 
-    check_output(state, [items, events])
-    if predictions:
-        check_output(predictions, [state, items, events])
+    shared.check_outputs([state, predictions], [items, events])
     with (
         nightly.locked(state, lambda: tell("Waiting for another update of this state.")),
         shared.working("Updating") as advance,
@@ -90,12 +88,10 @@ def score(
     state: Path, items: Path, events: Path | None, predictions: Path | None, explain: bool, as_json: bool, **layout: Any
 ) -> None:
     """Score items as `update` would, and change nothing."""
-    from belated.io.output import check_output
     from belated.stream import nightly
     from belated.stream.monitor import Monitor
 
-    if predictions:
-        check_output(predictions, [state, items, events])
+    shared.check_outputs([predictions], [state, items, events])
     with shared.working("Scoring") as advance:
         monitor = Monitor.load(state)
         outcome = nightly.feed(monitor, nightly.read_items(monitor, items, layout), events, layout, explain, advance)

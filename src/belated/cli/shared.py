@@ -1,6 +1,7 @@
 """Options and habits that several commands share."""
 
 import inspect
+import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -41,6 +42,17 @@ def _parse_share(context: click.Context, option: click.Parameter, text: str | No
         raise click.BadParameter("give a share such as 0.1 or 10%.") from None
 
 
+def _take_tuned(context: click.Context, option: click.Parameter, path: Path | None) -> None:
+    """What `belated tune` chose becomes the command's defaults."""
+    if path:
+        try:
+            tuned, context.meta["tuned file"] = json.loads(path.read_bytes()), path
+            context.meta["tuned settings"] = [f"{name}={value}" for name, value in tuned["settings"].items()]
+            context.default_map = {"names": [tuned["model"]], "name": tuned["model"], "wait": str(tuned["wait"])}
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+            raise click.BadParameter("give a file that belated tune --out wrote.") from None
+
+
 def columns_option(name: str, help: str) -> Decorator:
     return click.option(name, metavar="COL", multiple=True, help=f"{help} May be repeated.")
 
@@ -53,6 +65,16 @@ predictions_option = click.option(
 memory_option = click.option(
     "--memory", type=click.IntRange(1), metavar="N", default=1_000_000, help="Items remembered for late events."
 )
+tuned_option = click.option(
+    "--tuned",
+    type=INPUT,
+    metavar="FILE",
+    is_eager=True,
+    expose_value=False,
+    callback=_take_tuned,
+    help="Use the model, wait and settings that tune chose.",
+)
+report_option = click.option("--report", type=OUTPUT, metavar="OUT.html", help="Write a page that opens offline.")
 wait_option = click.option(
     "--wait",
     metavar="DURATION",
@@ -60,7 +82,12 @@ wait_option = click.option(
     help="After this long with no event, an item is presumed negative.",
 )
 settings_option = click.option(
-    "--set", "settings", metavar="NAME=VALUE", multiple=True, help="A model setting, such as n_trees=40."
+    "--set",
+    "settings",
+    callback=lambda context, option, given: (*context.meta.get("tuned settings", ()), *given),
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="A model setting, such as n_trees=40.",
 )
 decimal_option = click.option(
     "--decimal",
@@ -107,6 +134,16 @@ layout_options = bundle(
         help="Day or month first, where the dates leave it open.",
     ),
 )
+
+
+def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
+    """Before any work: no output may take the place of another, or of any file that the command reads."""
+    from belated.io.output import check_output
+
+    inputs = [*inputs, click.get_current_context().meta.get("tuned file")]
+    for place, output in enumerate(outputs):
+        if output:
+            check_output(output, [*inputs, *outputs[:place]])
 
 
 def make_models(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, "Model"]:

@@ -39,14 +39,22 @@ def table() -> None:
 @click.option("--model", "names", type=_MODEL_NAME, multiple=True, default=["ensemble"], help="May be repeated.")
 @click.option("--folds", type=click.IntRange(2, 100), default=5, help="Fewer are used if a class is too small.")
 @click.option("--repeats", type=click.IntRange(1, 1_000), default=4)
-def cv(names: tuple[str, ...], folds: int, repeats: int, seed: int, as_json: bool, **options: Any) -> None:
+@shared.report_option
+def cv(
+    names: tuple[str, ...], folds: int, repeats: int, report: Path | None, seed: int, as_json: bool, **options: Any
+) -> None:
     """Cross-validate, beside kNN and weighted logistic regression."""
     from belated.report import tables
     from belated.tabular.crossval import cross_validate
 
+    shared.check_outputs([report], [options["path"]])
     estimators, data = _prepare(names, seed, **options)
     with shared.working("Fitting", folds * repeats) as advance:
         result = cross_validate(data, estimators, folds, repeats, seed, advance)
+    if report:
+        from belated.report.table_page import table_page
+
+        table_page(result, data.is_positive, options["path"].name).save(report)
     if as_json:
         show_json(tables.as_document(result))
     else:
@@ -59,10 +67,9 @@ def cv(names: tuple[str, ...], folds: int, repeats: int, seed: int, as_json: boo
 @click.option("--out", type=shared.OUTPUT, metavar="MODEL", required=True, help="Where to save the model.")
 def fit(name: str, out: Path, seed: int, as_json: bool, **options: Any) -> None:
     """Fit a model on all the rows, and save it."""
-    from belated.io.output import check_output
     from belated.tabular.model import TableModel
 
-    check_output(out, [options["path"]])
+    shared.check_outputs([out], [options["path"]])
     estimators, data = _prepare((name,), seed, **options)
     with shared.working("Fitting"):
         model = TableModel.fit(estimators[name], data.features, data.is_positive, data.weights)
@@ -94,13 +101,12 @@ def predict(
     """Score each row with a saved model."""
     import numpy as np
 
-    from belated.io.output import as_records, check_output, save_csv, write_csv
+    from belated.io.output import as_records, save_csv, write_csv
     from belated.io.table import Table
     from belated.tabular.files import find_id
     from belated.tabular.model import TableModel
 
-    if predictions:
-        check_output(predictions, [path, model_path])
+    shared.check_outputs([predictions], [path, model_path])
     file = Table(path, decimal)
     file.require_rows()
     with shared.working("Scoring"):

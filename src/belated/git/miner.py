@@ -2,8 +2,6 @@
 
 import json
 from array import array
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from operator import attrgetter
 
 from belated.git.config import Config
@@ -28,8 +26,7 @@ from belated.git.owners import (
 from belated.git.paths import Paths, Syntax
 from belated.git.repository import Repository
 from belated.git.store import Blamed, Store, Touched
-
-Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
+from belated.report.terminal import Progress
 
 # A fix that takes out more code than this is a rewrite, and most of what it would blame is innocent.
 MOST_BLAMED_LINES = 300
@@ -142,18 +139,22 @@ class _Miner:
         return edits, code
 
     def _take_merge(self, diff: Diff, parents: list[int]) -> None:
-        store = self.store
-        combined = {blob: (old.split(b","), patch) for (old, blob), patch in diff.patches.items() if b"," in old}
+        combined: dict[bytes, dict[bytes, tuple[list[bytes], bytes]]] = {}
+        for (old, blob), patch in diff.patches.items():
+            path = patch[len(b"combined ") : patch.index(b"\n")]  # git quotes an odd one, which then matches no change
+            combined.setdefault(blob, {})[path] = old.split(b","), patch
         for change in diff.changes:
-            if not change.blob:
-                continue
-            # With no patch and no parent that has it, only its whitespace can be new.
-            blobs, patch = combined.get(change.blob, ([change.old_blob], b""))
-            # Two files can have one blob, and then the patch may be the other's.
-            others = [] if patch.startswith(b"combined %s\n" % change.path) else parents[1:]
-            adopted = (store.find(change.blob, change.path, parent, is_there=False) for parent in others)
-            version = next(filter(None, adopted), None) or self._combine(change, parents, blobs, patch)
-            store.place(change.blob, change.path, version)
+            if change.blob:
+                self.store.place(change.blob, change.path, self._merged(change, parents, combined.get(change.blob, {})))
+
+    def _merged(self, change: Change, parents: list[int], patches: dict[bytes, tuple[list[bytes], bytes]]) -> Version:
+        """A file with no patch of its own is another parent's, perhaps renamed; or only its whitespace is new."""
+        for path in () if change.path in patches else (change.path, None):
+            for parent in parents[1:]:
+                if adopted := self.store.find(change.blob, path, parent, is_there=False):
+                    return adopted
+        blobs, patch = patches.get(change.path) or next(iter(patches.values()), ([change.old_blob], b""))
+        return self._combine(change, parents, blobs, patch)
 
     def _combine(self, change: Change, parents: list[int], blobs: list[bytes], patch: bytes) -> Version:
         store = self.store
@@ -163,6 +164,8 @@ class _Miner:
             or _NEW_FILE
             for blob, parent in zip(blobs, parents, strict=False)
         ]
+        if change.blob in blobs and olds[blobs.index(change.blob)].number:  # only its name differs from that parent's
+            return olds[blobs.index(change.blob)]
         latest, lines = max(olds, key=attrgetter("changed_at")), _NO_LINES
         if self.paths[change.path].syntax and not latest.is_generated:
             lines = merge_lines(patch, list(map(store.lines_of, olds)), self.owner)

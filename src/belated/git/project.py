@@ -8,9 +8,10 @@ from pathlib import Path
 from belated.errors import InputError
 from belated.git import timeline
 from belated.git.config import Config, read_config
-from belated.git.miner import Progress, mine
+from belated.git.miner import mine
 from belated.git.repository import Repository
 from belated.git.store import Store, open_store
+from belated.report.terminal import Progress
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,8 @@ PRIOR = {
 }
 # A repository has too few fixes to improve much on the prior, and its noise would undo it.
 _PRIOR_SCALE = 0.04
+# The ranking leans on size, and only in part on the repository's current rate of fixes, which few of them estimate.
+_LEVEL_WEIGHT, _SIZE_WEIGHT = 0.3, 0.3
 # The timeline is cut into eras of so many commits. A commit's replay starts with the era before its own, so that
 # its cost does not grow with the history, and its score is the same whichever command asks.
 ERA = 4_096
@@ -90,6 +92,7 @@ def _replay(commits: list[Landed], history: History, model: str, seed: int) -> S
         return Scored(commits, history, result.score, result.flag, None, None)
     hindsight = Hindsight(horizon=HORIZON, prior=PRIOR, prior_scale=_PRIOR_SCALE, seed=seed)
     result = replay(hindsight, *history, WAIT, explain=True)
-    # The repository's current rate of fixes is estimated from few of them, so it counts half in the ranking.
-    risk, log_odds = np.sum(list((result.reasons or {}).values()), axis=0), np.log(result.score / (1 - result.score))
-    return Scored(commits, history, sigmoid((risk + log_odds) / 2), result.flag, result.score, result.reasons)
+    risk = np.sum(list((result.reasons or {}).values()), axis=0)
+    level = np.log(result.score / (1 - result.score)) - risk
+    score = sigmoid(risk + _LEVEL_WEIGHT * level + _SIZE_WEIGHT * np.log(history.features.column(SIZE) / 1_000))
+    return Scored(commits, history, score, result.flag, result.score, result.reasons)

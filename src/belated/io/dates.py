@@ -73,5 +73,4 @@ def read_spelled_dates(database: duckdb.DuckDBPyConnection, column: str, order: 
 
 
 def _fetch(database: duckdb.DuckDBPyConnection, query: str) -> np.ndarray:
-    database.execute("SET TimeZone = 'UTC'")
     return np.ma.filled(database.execute(query).fetchnumpy()["seconds"], np.nan)

@@ -32,9 +32,8 @@ class Delimited:
     notes: list[str] = field(default_factory=list)
     text_names: tuple[str, ...] = ()  # the columns that the file itself declares to be categories
 
-    def line_of(self, row: int) -> int:
-        """The file's line, counted from 1, on which a data row ends."""
-        return next(islice(self._lines(), row, None))[0]
+    def locate(self, row: int) -> str:
+        return f"Line {next(islice(self._lines(), row, None))[0]} (row {row})"
 
     def fault(self) -> str:
         """Why the body cannot be read as a table."""

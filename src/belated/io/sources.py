@@ -1,10 +1,13 @@
-"""From a file to a DuckDB table of raw cells."""
+"""From a file of any format to a DuckDB table of raw cells. The content tells the format; the name does not."""
 
 import gzip
+import os
+import sys
 import tempfile
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from io import BytesIO
 from pathlib import Path
 
 import charset_normalizer
@@ -14,71 +17,142 @@ from belated.errors import InputError
 from belated.io.arff import arff_layout, is_arff
 from belated.io.delimited import Delimited, find_layout, tidy_lines
 from belated.io.features import MAX_FEATURES
+from belated.io.workbook import workbook_as_csv
 
 MAX_BYTES = 1 << 30
 MAX_COLUMNS = MAX_FEATURES + 1_000
+MAX_CELLS = 200_000_000
+_NUMERIC_TYPES = ("BOOLEAN", "DOUBLE", "FLOAT", "DECIMAL", "HUGEINT", "BIGINT", "INTEGER", "SMALLINT", "TINYINT")
 
 
 @dataclass(frozen=True)
 class Source:
-    """`database` has a table `cells` with the columns c0, c1 and so on; an empty cell is NULL."""
+    """`database` has a table `cells` with the columns c0, c1 and so on, as text; an empty cell is NULL."""
 
     database: duckdb.DuckDBPyConnection
     names: list[str]
-    locate: Callable[[int], str]  # a data row's place, in the words of the file's format
-    notes: list[str]
+    locate: Callable[[int], str] = field(default=lambda row: f"Row {row}")  # a data row's place in the file
+    notes: list[str] = field(default_factory=list)
     separator: str = ""
     text_names: tuple[str, ...] = ()
+    typed: tuple[str, ...] = ()  # the columns that the file itself holds as numbers, and that stay so
 
 
 def open_source(path: Path) -> Source:
+    """A path of "-" is standard input."""
+    data = _read_bytes(path)
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
-    database.execute("SET enable_progress_bar = false")
-    text = _as_text(_read_bytes(path))
-    return _load_delimited(database, arff_layout(text) if is_arff(text) else find_layout(text))
+    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+    with tempfile.TemporaryDirectory() as folder:
+        # DuckDB would take a user's path for a pattern or an address, so it gets a copy under a plain name.
+        copy = Path(folder, "copy")
+        try:
+            if data.startswith(b"PAR1"):
+                copy.write_bytes(data)
+                return _load_parquet(database, copy)
+            notes: list[str] = []
+            text = tidy_lines(workbook_as_csv(data, notes) if data.startswith(b"PK\3\4") else _as_text(data))
+            del data
+            if text[:1_000].lstrip().startswith("{"):
+                copy.write_bytes(text.encode())
+                return _load_json_lines(database, copy)
+            layout = arff_layout(text) if is_arff(text) else find_layout(text)
+            del text
+            layout.notes.extend(notes)
+            return _load_delimited(database, layout, copy)
+        except duckdb.OutOfMemoryException:
+            raise MemoryError from None
 
 
 def _read_bytes(path: Path) -> bytes:
     too_large = InputError(f"The file holds more than the limit of {MAX_BYTES >> 30} GB. Split it, or use Python.")
-    if path.stat().st_size > MAX_BYTES:
-        raise too_large
+    with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file, tempfile.TemporaryFile() as spool:
+        if not file.seekable():  # a pipe tells its size only by being read
+            while spool.tell() <= MAX_BYTES and (chunk := file.read(1 << 20)):
+                spool.write(chunk)
+        whole = file if file.seekable() else spool
+        if whole.seek(0, os.SEEK_END) > MAX_BYTES:
+            raise too_large
+        whole.seek(0)
+        data = whole.read()
+    if not data.startswith(b"\x1f\x8b"):
+        return data
     try:
-        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
+        # Seeking holds no more than a chunk, so a file that would unpack to too much is refused in little memory.
+        if gzip.GzipFile(fileobj=BytesIO(data)).seek(MAX_BYTES + 1) > MAX_BYTES:
+            raise too_large
+        return gzip.decompress(data)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError("The file is not a whole gzip file. Compress or download it again.") from None
-    if len(data) > MAX_BYTES:
-        raise too_large
-    return data
 
 
 def _as_text(data: bytes) -> str:
     match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
     if match is None or "\0" in str(match):
-        raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8.")
-    return tidy_lines(str(match))
+        raise InputError("The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or as xlsx.")
+    return str(match)
 
 
-def _load_delimited(database: duckdb.DuckDBPyConnection, layout: Delimited) -> Source:
-    if len(layout.names) > MAX_COLUMNS:
-        raise InputError(f"The file has {len(layout.names):,} columns, and the limit is {MAX_COLUMNS:,}.")
-    columns = {f"c{index}": "VARCHAR" for index in range(len(layout.names))}
-    with tempfile.TemporaryDirectory() as folder:
-        body = Path(folder, "body.csv")
-        body.write_bytes(layout.body.encode())
-        try:
-            database.execute(
-                "CREATE TABLE cells AS FROM read_csv(?, columns = ?, delim = ?, quote = ?, escape = ?, "
-                f"header = false, auto_detect = false) WHERE coalesce({', '.join(columns)}) IS NOT NULL",
-                [str(body), columns, layout.separator, layout.quote, layout.quote],
-            )
-        except duckdb.InvalidInputException:
-            raise InputError(layout.fault()) from None
-    return Source(
-        database,
-        layout.names,
-        lambda row: f"Line {layout.line_of(row)} (row {row})",
-        layout.notes,
-        layout.separator,
-        layout.text_names,
-    )
+def _require_size(n_rows: int, n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise InputError(f"The file has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Leave some out.")
+    if n_rows * n_columns > MAX_CELLS:
+        raise InputError(f"The file has {n_rows * n_columns:,} cells, and the limit is {MAX_CELLS:,}. Split it.")
+
+
+def _literal(text: object) -> str:
+    """Binding a parameter instead would make DuckDB import pandas, which takes longer than most files do."""
+    return "'{}'".format(str(text).replace("'", "''"))
+
+
+def _load_delimited(database: duckdb.DuckDBPyConnection, layout: Delimited, copy: Path) -> Source:
+    _require_size(layout.body.count("\n"), len(layout.names))
+    copy.write_bytes(layout.body.encode())
+    columns, quote = {f"c{index}": "VARCHAR" for index in range(len(layout.names))}, _literal(layout.quote)
+    try:
+        database.execute(
+            f"CREATE TABLE cells AS FROM read_csv({_literal(copy)}, columns = {columns}, delim = '{layout.separator}', "
+            f"quote = {quote}, escape = {quote}, header = false, auto_detect = false) "
+            f"WHERE coalesce({', '.join(columns)}) IS NOT NULL"
+        )
+    except duckdb.InvalidInputException:
+        raise InputError(layout.fault()) from None
+    return Source(database, layout.names, layout.locate, layout.notes, layout.separator, layout.text_names)
+
+
+def _load_parquet(database: duckdb.DuckDBPyConnection, copy: Path) -> Source:
+    file = f"read_parquet({_literal(copy)}, hive_partitioning = false)"
+    try:
+        names, kinds, *_ = zip(*database.execute(f"DESCRIBE FROM {file}").fetchall(), strict=True)
+        _require_size(database.execute(f"SELECT count(*) FROM {file}").fetchall()[0][0], len(names))
+        typed = tuple(f"c{at}" for at, kind in enumerate(kinds) if kind.lstrip("U").partition("(")[0] in _NUMERIC_TYPES)
+        cells = (f"#{at + 1}{'' if f'c{at}' in typed else '::VARCHAR'} AS c{at}" for at in range(len(names)))
+        database.execute(f"CREATE TABLE cells AS SELECT {', '.join(cells)} FROM {file}")
+    except duckdb.OutOfMemoryException:
+        raise
+    except duckdb.Error:
+        raise InputError("The file is not a whole Parquet file. Export or download it again.") from None
+    return Source(database, list(names), typed=typed)
+
+
+def _load_json_lines(database: duckdb.DuckDBPyConnection, copy: Path) -> Source:
+    """The columns are the objects' keys, in the order in which they first appear."""
+    try:
+        shapes = database.execute(
+            "SELECT json_keys(json), count(*) "
+            f"FROM (SELECT json, row_number() OVER () AS line FROM read_ndjson_objects({_literal(copy)})) "
+            "GROUP BY ALL ORDER BY min(line)"
+        ).fetchall()
+        names = list(dict.fromkeys(name for keys, _ in shapes for name in keys))
+        _require_size(sum(count for _, count in shapes), len(names))
+        if not all(keys and len(set(keys)) == len(keys) for keys, _ in shapes):
+            raise InputError("A line of the JSON is no object, is empty, or has a repeated key. Correct it.")
+        pointers = ", ".join(_literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names)
+        database.execute(
+            f"CREATE TABLE cells AS SELECT {', '.join(f'row[{at + 1}] AS c{at}' for at in range(len(names)))} "
+            f"FROM (SELECT json_extract_string(json, [{pointers}]) AS row FROM read_ndjson_objects({_literal(copy)}))"
+        )
+    except (duckdb.InvalidInputException, duckdb.ParserException) as error:
+        detail = str(error).partition("\n")[0].rpartition('", ')[2]
+        raise InputError(f"The file is not JSON Lines, which has one object on each line: {detail}") from None
+    return Source(database, names)

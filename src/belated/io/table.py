@@ -25,7 +25,7 @@ from belated.io.numbers import find_decimal_mark, number_sql
 from belated.io.output import unescape_cell
 from belated.io.sources import open_source
 
-_NO_NAME = re.compile(r"(Unnamed: \d+)?")  # the second is what pandas calls an index that it reads back
+_NO_NAME = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")  # the last two are pandas's names for its index
 
 # A column's values, and which of its filled cells gave none.
 Reading = tuple[np.ndarray, np.ndarray]
@@ -184,10 +184,11 @@ class Table:
         point_is_doubtful = self._source.separator == ";"
         if not (local or point_is_doubtful or self._decimal == ","):
             return cast
-        decimal = self._decimal or find_decimal_mark(self._database, self._columns, point_is_doubtful)
+        written = {name: column for name, column in self._columns.items() if column not in self._source.typed}
+        decimal = self._decimal or find_decimal_mark(self._database, written, point_is_doubtful)
         readings = {
             name: f"coalesce({number_sql(column, decimal)}, try_cast({column} AS DOUBLE))"
-            for name, column in (self._columns if decimal == "," else local).items()
+            for name, column in (written if decimal == "," else local).items()
         }
         return cast | self._fetch_numbers(readings)
 

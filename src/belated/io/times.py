@@ -38,10 +38,10 @@ def as_duration(value: Duration, name: str) -> float:
     return float(seconds)
 
 
-def describe_duration(seconds: float) -> str:
+def describe_duration(seconds: float, digits: int = 4) -> str:
     """The duration in days, or in the largest smaller unit that it fills."""
     unit = next((unit for unit in "dhm" if seconds >= _UNITS[unit]), "s")
-    return f"{seconds / _UNITS[unit]:.4g}{unit}"
+    return np.format_float_positional(seconds / _UNITS[unit], digits, fractional=False, trim="-") + unit
 
 
 def as_time(value: Any, name: str) -> float:

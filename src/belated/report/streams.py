@@ -24,16 +24,14 @@ HEADINGS = {
 
 
 def as_lines(evaluation: Evaluation) -> list[str]:
+    header, *rows = as_rows(evaluation)
+    return [summary(evaluation), "", *table(header, rows), "", *verdicts(evaluation), *footnotes(evaluation)]
+
+
+def as_rows(evaluation: Evaluation) -> list[list[str]]:
     headings = {key: text for key, text in HEADINGS.items() if key != "calibration_error" or evaluation.horizon}
     rows = [[name, *(figure(figures[key]) for key in headings)] for name, figures in evaluation.metrics.items()]
-    return [
-        summary(evaluation),
-        "",
-        *table(["model", *headings.values()], rows),
-        "",
-        *verdicts(evaluation),
-        *footnotes(evaluation),
-    ]
+    return [["model", *headings.values()], *rows]
 
 
 def as_document(evaluation: Evaluation) -> dict[str, object]:

@@ -8,18 +8,23 @@ HEADINGS = {"auc": "AUC", "f1": "F1", "pd": "PD", "precision": "precision", "gme
 
 
 def as_lines(result: CrossValidation) -> list[str]:
+    header, *rows = as_rows(result)
+    return [summary(result), "", *table(header, rows), "", *verdicts(result)]
+
+
+def as_rows(result: CrossValidation) -> list[list[str]]:
     rows = [
         [name, *(f"{result.means[name][key]:.3f} ±{result.margins[name][key]:.3f}" for key in HEADINGS)]
         for name in result.means
     ]
-    return [
+    return [["model", *HEADINGS.values()], *rows]
+
+
+def summary(result: CrossValidation) -> str:
+    return (
         f"{result.rows:,} rows, of which {result.positives:,} are positive and {result.repeated:,} repeat another. "
-        f"{result.repeats} repeats of {result.folds} folds, with 95% intervals.",
-        "",
-        *table(["model", *HEADINGS.values()], rows),
-        "",
-        *verdicts(result),
-    ]
+        f"{result.repeats} repeats of {result.folds} folds, with 95% intervals."
+    )
 
 
 def as_document(result: CrossValidation) -> dict[str, object]:

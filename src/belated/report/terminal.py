@@ -3,7 +3,10 @@
 import json
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+
+# Like `progress_bar`: it takes a description and a total.
+Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 
 
 def printable(text: str) -> str:

@@ -45,16 +45,21 @@ def auc(truth: np.ndarray, score: np.ndarray) -> float | None:
     return float(below.mean() / 2 / len(negatives))
 
 
-def caught_in_top(truth: np.ndarray, score: np.ndarray, share: float, effort: np.ndarray | None = None) -> float | None:
-    """The share of events among the highest scores, up to `share` of the items or of their `effort`.
-
-    Items that tie share the last of it evenly.
-    """
-    if not truth.any():
-        return None
+def gain_curve(truth: np.ndarray, score: np.ndarray, effort: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """From the highest score down: the share of the items, or of their `effort`, and the share of events caught."""
     _, groups = np.unique(-score, return_inverse=True)
     spent, caught = (np.r_[0, np.cumsum(np.bincount(groups, each))] for each in (effort, truth))
-    return float(np.interp(share * spent[-1], spent, caught) / caught[-1])
+    return spent / spent[-1], caught / caught[-1]
+
+
+def caught_in_top(truth: np.ndarray, score: np.ndarray, share: float, effort: np.ndarray | None = None) -> float | None:
+    """A point on the gain curve. Items that tie share the last of it evenly."""
+    return float(np.interp(share, *gain_curve(truth, score, effort))) if truth.any() else None
+
+
+def confidence_error(is_right: np.ndarray, confidence: np.ndarray) -> float:
+    """The RMSE of the confidence given to some labels."""
+    return float(np.sqrt(np.mean((confidence - is_right) ** 2))) if len(confidence) else math.nan
 
 
 def reliability(happened: np.ndarray, chance: np.ndarray) -> np.ndarray:

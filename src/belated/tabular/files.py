@@ -44,7 +44,7 @@ def read_labelled(
     rows = np.flatnonzero(labelled)
     if not labelled.all():
         table.notes.append(f"Left out {table.n_rows - len(rows):,} rows with no {target}.")
-    is_positive = _choose_positives([labels[row] for row in rows], target, positive, table.notes)
+    is_positive = choose_positives([labels[row] for row in rows], target, positive, table.notes)
     weights = None
     if weight:
         weights = table.numbers(weight)
@@ -71,7 +71,7 @@ def _class_key(label: str) -> str:
     return label.strip().casefold() if number is None else repr(number)
 
 
-def _choose_positives(labels: list[str], target: str, positive: str | None, notes: list[str]) -> np.ndarray:
+def choose_positives(labels: list[str], target: str, positive: str | None, notes: list[str]) -> np.ndarray:
     keys = {label: _class_key(label) for label in dict.fromkeys(labels)}
     spellings = {key: label for label, key in reversed(keys.items())}
     counts = Counter(map(keys.__getitem__, labels))

@@ -1,0 +1,34 @@
+"""One HTML page with no script and no outside file."""
+
+from dataclasses import dataclass, field
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from belated.io.output import replacing
+
+
+@dataclass(frozen=True)
+class Part:
+    """A table, whose first row is its header, or a chart."""
+
+    title: str
+    caption: str
+    rows: list[list[str]] = field(default_factory=list)
+    svg: str = ""
+    is_wide: bool = False
+    is_prose: bool = False
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    verdicts: list[str]
+    notes: list[str]
+    parts: list[Part]
+
+    def save(self, path: Path) -> None:
+        template = jinja2.Template(files(__package__).joinpath("page.html").read_text("utf-8"), autoescape=True)
+        with replacing(path) as file:
+            file.write(template.render(page=self).encode(errors="replace"))
