@@ -1,6 +1,8 @@
 """What the benchmarks share: the papers' data, and timing."""
 
 import argparse
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -31,6 +33,21 @@ def seconds(function, *arguments, clock=time.process_time, repeats=3, **options)
         function(*arguments, **options)
         times.append(clock() - start)
     return min(times)
+
+
+def cost(*command):
+    """A command's CPU seconds with all its children, its wall seconds, and its largest process in MB."""
+    # A child's peak starts from its parent's size, so a small process stands between this one and the command.
+    watcher = (
+        "import os, subprocess, sys, time; start = time.perf_counter();"
+        "_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0);"
+        "print(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024);"
+        "sys.exit(status > 0)"
+    )
+    run = subprocess.run([sys.executable, "-c", watcher, *command], capture_output=True, text=True)
+    if run.returncode:
+        raise SystemExit(run.stderr)
+    return list(map(float, run.stdout.split()))
 
 
 def report(header, rows):

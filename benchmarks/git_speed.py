@@ -1,26 +1,15 @@
 """Mining beside one `git log -p -U0`; then, on generated histories, its memory and the cost of a warm score."""
 
 import argparse
-import os
 import random
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from common import report
+from common import cost, report
 
 BELATED = [sys.executable, "-m", "belated", "git"]
-
-
-def cost(*command):
-    """CPU seconds with all children, wall seconds, and the largest process in MB."""
-    start, process = time.perf_counter(), subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{command} failed.")
-    return usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
 def generate_history(path, n_commits):

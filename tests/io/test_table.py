@@ -1,9 +1,15 @@
 import gzip
+import io
+import json
+from datetime import datetime
 
 import numpy as np
+import openpyxl
+import polars as pl
 import pytest
 
 from belated import InputError
+from belated.io import sources
 from belated.io.features import category_code
 from belated.io.output import save_csv
 from belated.io.table import Table
@@ -11,8 +17,38 @@ from belated.io.table import Table
 CLEAN = "id,time,amount,city,paid\n007,2024-01-31,1200.5,Köln,1\n12345678901234567890,2024-02-01,,Orléans,0\n"
 JANUARY_31 = 1_706_659_200
 
+ROWS = [
+    {"id": "007", "time": datetime(2024, 1, 31), "amount": 1200.5, "city": "Köln", "paid": True},
+    {"id": "12345678901234567890", "time": datetime(2024, 2, 1), "amount": None, "city": "Orléans", "paid": False},
+]
+
+
+def as_parquet(frame):
+    frame.write_parquet(output := io.BytesIO())
+    return output.getvalue()
+
+
+def as_xlsx(*rows):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    book.save(output := io.BytesIO())
+    return output.getvalue()
+
+
 SPELLINGS = {
     "clean": CLEAN,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "Parquet": as_parquet(pl.DataFrame(ROWS)),
+    "Parquet with a zone": as_parquet(
+        pl.DataFrame(ROWS).with_columns(pl.col("time").dt.replace_time_zone("UTC").dt.convert_time_zone("Asia/Tokyo"))
+    ),
+    "JSON Lines": "\n\n".join(json.dumps(row, default=str) for row in ROWS),
+    "JSON Lines with a key left out and a huge number": (
+        '{"id": "007", "time": 1706659200000, "amount": 1200.5, "city": "Köln", "paid": true}\n'
+        '{"paid": 0, "id": 12345678901234567890, "time": "2024-02-01", "city": "Orléans"}\n'
+    ),
+    "xlsx": as_xlsx(["Payments"], [], list(ROWS[0]), *(list(row.values()) for row in ROWS)),
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1200.5", "1.200,5"),
     "grouped digits": CLEAN.replace("1200.5", '"$1,200.50"'),
@@ -46,8 +82,31 @@ def test_a_file_reads_the_same_however_it_was_saved(write, content):
     np.testing.assert_array_equal(features.values, expected)
 
 
-def test_gzip(write):
-    assert Table(write(gzip.compress(CLEAN.encode()), "data.csv.gz")).n_rows == 2
+def test_standard_input(cli):
+    text = "time,event_time,x\n" + "".join(f"{day},,{day}\n" for day in range(9))
+    assert json.loads(cli("evaluate", "-", "--json", input=text).stdout)["items"] == 9
+
+
+def test_a_path_is_no_pattern(write):
+    write(CLEAN + CLEAN, "a.csv")
+    assert [Table(write("x,y\n1,2\n", name)).n_rows for name in ("[a].csv", "it's.gz")] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("limit", "content"),
+    [
+        ("MAX_BYTES", CLEAN * 10),
+        ("MAX_BYTES", gzip.compress(bytes(10_000))),
+        ("MAX_COLUMNS", ",".join(f"c{n}" for n in range(201)) + "\n"),
+        ("MAX_CELLS", "a,b\n" + "1,2\n" * 101),
+        ("MAX_CELLS", as_parquet(pl.DataFrame({"a": range(201)}))),
+    ],
+    ids=["bytes", "unpacked bytes", "columns", "cells", "parquet cells"],
+)
+def test_a_file_past_a_limit_is_refused(write, monkeypatch, limit, content):
+    monkeypatch.setattr(sources, limit, 200)
+    with pytest.raises(InputError, match="limit"):
+        Table(write(content))
 
 
 @pytest.mark.parametrize(
@@ -98,11 +157,16 @@ def test_a_late_fraction_is_not_rounded(write):
     ("content", "message"),
     [
         ("", "empty"),
+        (b"PAR1 and no more", "not a whole Parquet"),
+        (b"PK\3\4 and no more", "no whole xlsx"),
+        (b"\x1f\x8b and no more", "not a whole gzip"),
+        ('{"a": 1}\n{"a": \n', "not JSON Lines"),
         (b"\x00\x01\x02\xff" * 50, "not text"),
         ("a,b\n1,2\n\n3\n4,5\n", "Line 4 has 1 cell, and the header has 2"),
         ("a,b\n" + "1,2\n" * 500 + "1,2,3\n", "Line 502 has 3 cells"),
         ("a,b\n1,2,3\n4,5,6\n", "Line 2 has 3 cells"),
         ('a,b\n1,2\n3,"4\n5,6\n', "quote"),
+        ("a,b\n" + "1,2\n" * 20 + "a,b\n1,2\n", "Line 22 .* holds 'a'"),
         ("a,b,A\n1,2,3\n", "'A' is repeated"),
         ("a,b\n" + "1,2\n" * 20 + "\n1,two\n", r"Line 23 \(row 20\), column 'b' holds 'two'.*--text 'b'"),
         ("a,b\n1,-inf\n", "column 'b' holds '-inf', which is infinite"),

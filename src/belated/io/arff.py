@@ -29,4 +29,4 @@ def arff_layout(text: str) -> Delimited:
     # ARFF escapes a quote with a backslash, and CSV by doubling it.
     body = body.replace("\\" + quote, quote * 2)
     categories = tuple(name for name, kind in kinds if kind in ("{", "string"))
-    return Delimited([name for name, _ in kinds], body, text.count("\n", 0, data.end()), ",", quote, [], categories)
+    return Delimited([name for name, _ in kinds], body, 0, text.count("\n", 0, data.end()), ",", quote, [], categories)

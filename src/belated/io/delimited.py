@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from belated.errors import InputError
-from belated.io.features import as_number, is_missing
+from belated.io.features import as_number
 
 _SEPARATORS = "\t;|,"  # of two that fit equally well the earlier wins, since a comma may be a decimal mark
 _SAMPLE_ROWS = 200
@@ -22,10 +22,11 @@ Line = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Delimited:
-    """Rows of cells. `body` holds the data alone, and starts after `lines_above` lines of the file."""
+    """Rows of cells. They start at character `start` of `text`, after `lines_above` lines of the file."""
 
     names: list[str]
-    body: str
+    text: str
+    start: int
     lines_above: int
     separator: str = ","
     quote: str = '"'
@@ -47,7 +48,7 @@ class Delimited:
         return f"The rows after line {number} can't be read. Look for a quote that is never closed, or a huge cell."
 
     def _lines(self, strict: bool = False) -> Iterator[Line]:
-        for number, cells in _filled_lines(self.body, self.separator, self.quote, strict):
+        for number, cells in _filled_lines(self.text[self.start :], self.separator, self.quote, strict):
             yield self.lines_above + number, cells
 
 
@@ -72,7 +73,10 @@ def find_layout(text: str) -> Delimited:
         header_line = sample[titles - 1][0] if titles else 0
         names = [f"column{number}" for number in range(1, len(names) + 1)]
         notes.append(f"The file has no header, so its columns are named column1 to {names[-1]}.")
-    return Delimited(names, text.split("\n", header_line)[-1], header_line, separator, notes=notes)
+    start = 0
+    for _ in range(header_line):
+        start = text.find("\n", start) + 1
+    return Delimited(names, text, start, header_line, separator, notes=notes)
 
 
 def _ragged(line: int, found: int, expected: int) -> str:
@@ -112,13 +116,15 @@ def _is_full(cells: list[str], width: int) -> bool:
 
 
 def _is_data(first: list[str], later: list[list[str]]) -> bool:
-    """Whether each cell of the first row is like those below it: a number or date, or a word that recurs."""
+    """Whether each cell of the first row is like those below it: a number or date, or a word among its like."""
     if first == [str(number) for number in range(len(first))]:  # the header of an unnamed pandas frame
         return False
+    columns = [[row[column] for row in later] for column in range(len(first))]
     return all(
-        is_missing(cell)
-        or as_number(cell) is not None
-        or re.fullmatch(r"[-+]?\d[-+\d.,:/ TZ]*", cell)
-        or any(cell == row[column] for row in later)
-        for column, cell in enumerate(first)
+        _is_figure(cell) or (cell in below and 2 * sum(map(_is_figure, below)) < len(below))
+        for cell, below in zip(first, columns, strict=True)
     )
+
+
+def _is_figure(cell: str) -> bool:
+    return as_number(cell) is not None or re.fullmatch(r"[-+]?\d[-+\d.,:/ TZ]*", cell) is not None

@@ -1,8 +1,6 @@
 """Writing files: whole or not at all, never over an input, and with users' text kept as text."""
 
-import csv
 import glob
-import io
 import os
 import re
 import secrets
@@ -16,6 +14,8 @@ from belated.errors import InputError
 # What a spreadsheet would run. Apostrophes already in front count too, so that escaping can be undone.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_BLOCK = 4_096
 
 Columns = Mapping[str, Any]  # each a NumPy array or a sequence
 
@@ -71,16 +71,11 @@ def remove_drafts(path: Path) -> None:
 
 def save_csv(path: Path, columns: Columns) -> None:
     with replacing(path) as file:
-        text = io.TextIOWrapper(file, "utf-8", newline="")
-        write_csv(text, columns)
-        text.detach()
+        file.writelines(block.encode() for block in _csv_blocks(columns))
 
 
 def write_csv(file: TextIO, columns: Columns) -> None:
-    """Numbers are written in full, NaN as an empty cell, and flags as 0 or 1."""
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(escape_cell, columns))
-    writer.writerows(zip(*map(_cells, columns.values()), strict=True))
+    file.writelines(_csv_blocks(columns))
 
 
 def as_records(columns: Columns) -> list[dict[str, object]]:
@@ -89,11 +84,28 @@ def as_records(columns: Columns) -> list[dict[str, object]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def _cells(column: Any) -> Iterable[object]:
+def _csv_blocks(columns: Columns) -> Iterator[str]:
+    """Numbers are written in full, NaN and None as an empty cell, and flags as 0 or 1."""
+    yield ",".join(_cells(list(columns))) + "\n"
+    for start in range(0, max(map(len, columns.values())), _BLOCK):
+        rows = zip(*(_cells(column[start : start + _BLOCK]) for column in columns.values()), strict=True)
+        yield "\n".join(map(",".join, rows)) + "\n"
+
+
+def _cells(column: Any) -> Iterable[str]:
     kind = column.dtype.kind if hasattr(column, "dtype") else "O"
-    if kind in "biu":
-        return (column + 0).tolist()
-    if kind == "f" and (column == column).all():
-        return column.tolist()
-    cells = column.tolist() if kind == "f" else column
-    return [escape_cell(cell) if isinstance(cell, str) else cell if cell == cell else None for cell in cells]
+    if kind in "biu" or (kind == "f" and (column == column).all()):
+        return map(repr, (column + 0).tolist())
+    cells = column.tolist() if hasattr(column, "dtype") else column
+    return [
+        _text_cell(cell) if isinstance(cell, str) else "" if cell is None or cell != cell else str(cell)
+        for cell in cells
+    ]
+
+
+def _text_cell(cell: str) -> str:
+    if cell.isalnum():
+        return cell
+    cell = escape_cell(cell)
+    # A spreadsheet may take a semicolon or a tab for the separator, and what follows for a cell of its own.
+    return '"{}"'.format(cell.replace('"', '""')) if _NEEDS_QUOTES.search(cell) else cell

@@ -1,5 +1,6 @@
 """From a file of any format to a DuckDB table of raw cells. The content tells the format; the name does not."""
 
+import glob
 import gzip
 import os
 import sys
@@ -44,22 +45,26 @@ def open_source(path: Path) -> Source:
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
     database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
     with tempfile.TemporaryDirectory() as folder:
-        # DuckDB would take a user's path for a pattern or an address, so it gets a copy under a plain name.
+        # DuckDB would take a user's path for a pattern or an address, so it gets a copy.
         copy = Path(folder, "copy")
         try:
             if data.startswith(b"PAR1"):
                 copy.write_bytes(data)
                 return _load_parquet(database, copy)
-            notes: list[str] = []
-            text = tidy_lines(workbook_as_csv(data, notes) if data.startswith(b"PK\3\4") else _as_text(data))
+            notes, size = list[str](), len(data)
+            raw = workbook_as_csv(data, notes) if data.startswith(b"PK\3\4") else _as_text(data)
             del data
+            text = tidy_lines(raw)
             if text[:1_000].lstrip().startswith("{"):
                 copy.write_bytes(text.encode())
                 return _load_json_lines(database, copy)
             layout = arff_layout(text) if is_arff(text) else find_layout(text)
-            del text
             layout.notes.extend(notes)
-            return _load_delimited(database, layout, copy)
+            # Copying a large file costs as much as parsing it, so a plain one is read where it lies.
+            if layout.text is raw and layout.lines_above == 1 and _is_as_on_disk(path, raw, size):
+                return _load_delimited(database, layout, path.resolve(), has_header=True)
+            copy.write_bytes(layout.text[layout.start :].encode())
+            return _load_delimited(database, layout, copy, has_header=False)
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
 
@@ -86,6 +91,16 @@ def _read_bytes(path: Path) -> bytes:
         raise InputError("The file is not a whole gzip file. Compress or download it again.") from None
 
 
+def _is_as_on_disk(path: Path, text: str, size: int) -> bool:
+    is_plain_name = (
+        path.is_file()
+        and str(path) != "-"
+        and str(path.resolve()).isascii()
+        and not glob.has_magic(str(path.resolve()))
+    )
+    return is_plain_name and text.isascii() and len(text) == size == path.stat().st_size
+
+
 def _as_text(data: bytes) -> str:
     match = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
     if match is None or "\0" in str(match):
@@ -105,14 +120,14 @@ def _literal(text: object) -> str:
     return "'{}'".format(str(text).replace("'", "''"))
 
 
-def _load_delimited(database: duckdb.DuckDBPyConnection, layout: Delimited, copy: Path) -> Source:
-    _require_size(layout.body.count("\n"), len(layout.names))
-    copy.write_bytes(layout.body.encode())
+def _load_delimited(database: duckdb.DuckDBPyConnection, layout: Delimited, file: Path, has_header: bool) -> Source:
+    _require_size(layout.text.count("\n") if len(layout.text) > MAX_CELLS else 0, len(layout.names))
     columns, quote = {f"c{index}": "VARCHAR" for index in range(len(layout.names))}, _literal(layout.quote)
     try:
         database.execute(
-            f"CREATE TABLE cells AS FROM read_csv({_literal(copy)}, columns = {columns}, delim = '{layout.separator}', "
-            f"quote = {quote}, escape = {quote}, header = false, auto_detect = false) "
+            f"CREATE TABLE cells AS FROM read_csv({_literal(file)}, columns = {columns}, delim = '{layout.separator}', "
+            f"quote = {quote}, escape = {quote}, header = {has_header}, auto_detect = false, "
+            "compression = 'none', hive_partitioning = false) "
             f"WHERE coalesce({', '.join(columns)}) IS NOT NULL"
         )
     except duckdb.InvalidInputException:

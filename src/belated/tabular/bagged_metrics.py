@@ -11,7 +11,7 @@ _NEIGHBOURS = 8
 _MAX_FEATURES = 32
 _MAX_ROWS_TO_FIT = 200  # of each class
 _MAX_REFERENCES = 1_500  # of each class
-_MAX_IMBALANCE = 12
+_MAX_IMBALANCE = 3  # more would lengthen the lists of neighbours, at a cost that grows with their square
 _STEPS = 4
 
 

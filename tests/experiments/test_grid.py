@@ -1,0 +1,70 @@
+import os
+import signal
+import sys
+
+import numpy as np
+import pytest
+
+import belated
+from belated.experiments.grid import Cell, Runner
+from belated.experiments.tune import early_gmean
+from belated.stream.history import as_history
+
+
+def listed(array):
+    return array.tolist()
+
+
+@pytest.fixture(scope="module")
+def cells():
+    history = as_history(*belated.generate(4_000))
+    return [Cell(early_gmean, (belated.ODaSC(seed=seed), history, "15d", slice(500, 3_500))) for seed in range(16)]
+
+
+def test_an_interrupted_run_resumes_and_a_change_reuses_nothing(tmp_path):
+    def interrupt(_):
+        if len(list(tmp_path.iterdir())) == 2:
+            raise KeyboardInterrupt
+
+    def reused(*arrays):
+        steps = []
+        assert runner.run([Cell(listed, (each,)) for each in arrays], steps.append) == [
+            each.tolist() for each in arrays
+        ]
+        return steps[0]
+
+    runner, arrays = Runner(1, None, tmp_path), np.arange(12.0).reshape(4, 3)
+    with pytest.raises(KeyboardInterrupt):
+        runner.run([Cell(listed, (each,)) for each in arrays], interrupt)
+    assert [reused(*arrays), reused(*arrays), reused(*arrays + 1e-9)] == [2, 4, 0]
+
+
+def test_a_cells_key_follows_its_settings(cells):
+    assert len({cell.key() for cell in cells}) == len(cells)
+
+
+def test_two_processes_give_the_results_of_one(cells):
+    assert Runner(2).run(cells[:4]) == Runner(1).run(cells[:4])
+
+
+def test_a_dask_cluster_gives_the_same_results_although_a_worker_is_killed(cells):
+    from distributed import LocalCluster
+
+    def kill_one(_):
+        steps.append(1)
+        if len(steps) == 4:
+            os.kill(cluster.workers[0].pid, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+    steps, local = (
+        [],
+        {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}},
+    )
+    with LocalCluster(n_workers=2, threads_per_worker=1, worker_dashboard_address="127.0.0.1:0", **local) as cluster:
+        assert Runner(scheduler=cluster.scheduler_address).run(cells, kill_one) == Runner(1).run(cells)
+    assert len(steps) == len(cells) + 1
+
+
+def test_a_missing_extra_names_its_install_command(cells, monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(belated.InputError, match=r'pip install "\.\[dask\]"'):
+        Runner(scheduler="tcp://127.0.0.1:1").run(cells)
