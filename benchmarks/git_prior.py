@@ -31,8 +31,8 @@ def main():
     features, labels = zip(*map(standardised, parser.parse_args().repositories), strict=True)
     # Each repository has its own intercept, and counts the same.
     sizes = np.array(list(map(len, labels)))
-    intercepts, weights = np.repeat(5 * np.eye(len(sizes)), sizes, axis=0), np.repeat(2_000 / sizes, sizes)
-    model = LogisticRegression(C=0.02, solver="newton-cholesky")
+    intercepts, weights = np.repeat(5 * np.eye(len(sizes)), sizes, axis=0), np.repeat(40 / sizes, sizes)
+    model = LogisticRegression(solver="newton-cholesky")
     model.fit(np.c_[np.vstack(features), intercepts], np.concatenate(labels), weights)
     print(dict(zip(PRIOR, model.coef_[0].round(2).tolist(), strict=False)))
 

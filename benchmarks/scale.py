@@ -123,6 +123,17 @@ def main():
         rows.append((name, f"{usual[0]:.1f}", f"{large[0]:.1f}", f"{large[0] / usual[0]:.1f}", f"{large[2]:.0f}"))
     report(["CPU seconds", "usual", "ten times", "ratio", "MB at ten times"], rows)
 
+    rows = []
+    for name in (
+        "evaluate, 20,000 rows",
+        "update, first 20,000 rows",
+        "table fit, 10,000 rows",
+        "git score, a commit of 2,000 files",
+    ):
+        cold = ["env", "NUMBA_CACHE_DIR=empty", *BELATED]
+        rows.append((name, f"{in_scratch(lambda name=name, cold=cold: cost(*cold, *CASES[name](1)))[0]:.1f}"))
+    report(["CPU seconds", "on a first run, which compiles"], rows)
+
     def against_replay():
         path, stream = stream_file(1_000_000), belated.generate(1_000_000)
         for name, model in (("hindsight", belated.Hindsight()), ("odasc", belated.ODaSC())):

@@ -29,10 +29,12 @@ class Cell(NamedTuple):
 
 @dataclass(frozen=True)
 class Runner:
-    """Attributes:
-    jobs: Processes on this machine; by default, one for each core.
-    scheduler: The address of a Dask scheduler to use in their place.
-    folder: Where finished cells are kept, so that an interrupted run resumes.
+    """Where cells run.
+
+    Attributes:
+        jobs: Processes on this machine; by default, one for each core.
+        scheduler: The address of a Dask scheduler to use in their place.
+        folder: Where finished cells are kept, so that an interrupted run resumes.
     """
 
     jobs: int | None = None

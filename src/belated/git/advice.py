@@ -26,10 +26,12 @@ _THEMES = {
 
 @dataclass(frozen=True)
 class Advice:
-    """Attributes:
-    basis: "model", "size" where there is too little history for one, or "no code".
-    percentile: Among the latest commits before it that add production code; None if there are none.
-    chance: That it will need a fix within a year.
+    """On one commit.
+
+    Attributes:
+        basis: "model", "size" where there is too little history for one, or "no code".
+        percentile: Among the latest commits before it that add production code; None if there are none.
+        chance: That it will need a fix within a year.
     """
 
     id: str
@@ -53,8 +55,10 @@ def advise(project: Project, positions: list[int], model: str, seed: int) -> tup
                 advice.append(_advise(project, commit, scored, row, row is not None and bool(is_informed[row])))
         trust = _track_record(scored, is_informed, landed[-1].clock)
     if any(each.basis == "size" for each in advice):
-        needed = f"{LEAST_COMMITS} commits that add code, {LEAST_FIXED} of them since fixed"
-        trust = f"With too little history ({needed} are needed), a commit is ranked by size, with no probability."
+        trust = (
+            "With too little history, a commit is ranked by size, with no probability. "
+            f"The model needs {LEAST_COMMITS} earlier commits that add code, and fixes for {LEAST_FIXED} of them."
+        )
     return sorted(advice, key=lambda each: (-(each.percentile or 0), -each.score)), trust
 
 

@@ -36,7 +36,7 @@ class Linear(NamedTuple):
         cls, X: np.ndarray, y: np.ndarray, weights: np.ndarray, random: np.random.RandomState
     ) -> tuple[Self, np.ndarray]:
         weights, penalty = _half_balanced(y, weights), max(1.0, X.shape[1] / 2)
-        model = LogisticRegression(C=1 / penalty, solver="newton-cholesky", tol=1e-3).fit(X, y, weights)
+        model = LogisticRegression(solver="newton-cholesky", tol=1e-3).fit(X, y, weights / penalty)
         scores, design = X @ model.coef_[0], np.c_[X, np.ones(len(X))]
         chance = expit(scores + model.intercept_)
         curvature = weights * chance * (1 - chance)
