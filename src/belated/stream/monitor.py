@@ -194,7 +194,7 @@ class Monitor:
             schedule = self._run.schedule
             remembered, state = schedule.remembered(), schedule.state[0]
             statuses = np.bincount(schedule.statuses(np.arange(remembered.start, remembered.stop)), minlength=3)
-            counts = {"items": remembered.stop, **dict(zip(_STATUSES.tolist(), statuses, strict=True))}
+            counts: dict[str, Any] = {"items": remembered.stop, **dict(zip(_STATUSES.tolist(), statuses, strict=True))}
             counts |= {
                 "forgotten": remembered.start,
                 "old_items": state["old_items"],
