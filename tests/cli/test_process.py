@@ -49,3 +49,13 @@ def test_stream_and_git_commands_do_without_scikit_learn(tmp_path):
     for command in (["demo", "--items", "500"], ["git", "score", "--repo", tmp_path / "repo"]):
         run = subprocess.run([sys.executable, "-X", "importtime", *BELATED[1:], *command], check=True, **PIPES)
         assert not any(name in run.stderr for name in (b" sklearn", b" pandas", b" matplotlib"))
+
+
+def test_an_id_cannot_drive_a_terminal(cli, write, tmp_path):
+    import pty
+
+    items = write("id,time,x\n\x1b[31mred,1,1\n")
+    assert "\x1b[31mred" in cli("update", tmp_path / "state", items).stdout
+    screen, terminal = pty.openpty()
+    subprocess.run([*BELATED, "score", tmp_path / "state", items], stdout=terminal, check=True)
+    assert rb"\x1b[31mred" in os.read(screen, 4_096)

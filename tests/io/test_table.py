@@ -189,3 +189,10 @@ def test_written_text_cannot_run_and_comes_back_whole(tmp_path):
     ]
     assert Table(path).text("=id") == cells
     assert (Table(path).numbers("score") == np.linspace(0, 1, 8) / 3).all()
+
+
+@pytest.mark.parametrize(("late", "value"), [("0008", 8), ("NA", np.nan), (" 1e3 ", 1_000), ("yes", 1)])
+def test_plain_numbers_keep_their_text_and_allow_a_late_exception(write, late, value):
+    table = Table(write("id,x\n" + "007,1\n\n" * 300 + f"{late},2\n"))
+    assert table.text("id") == ["007"] * 300 + [late.strip()]
+    np.testing.assert_array_equal(table.numbers("id")[-2:], [7, value])

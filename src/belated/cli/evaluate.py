@@ -75,7 +75,7 @@ def evaluate(
     if predictions and len(models) > 1:
         raise InputError("--predictions writes one model's scores. Give one --model.")
     shared.check_outputs([predictions, report], [path])
-    stream = read_stream(path, Layout(**options))
+    stream = read_stream(path, Layout(**options), with_ids=bool(predictions or suspects))
     tell(*stream.notes)
     with shared.working("Replaying", len(models) * len(stream.rows)) as advance:
         replays = replay_all(stream, models, seconds, explain=explain, memory=memory, threads=threads, progress=advance)

@@ -1,6 +1,5 @@
 """`belated update` and `belated score`."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import click
 
 from belated.cli import shared
 from belated.errors import InputError
-from belated.report.terminal import show, show_json, tell
+from belated.report.terminal import show, show_csv, show_json, tell
 
 if TYPE_CHECKING:
     from belated.stream.monitor import Monitor
@@ -125,7 +124,7 @@ def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> None:
 
 
 def _print_scores(outcome: "Outcome", predictions: Path | None, document: dict[str, Any] | None) -> None:
-    from belated.io.output import as_records, save_csv, write_csv
+    from belated.io.output import as_records, save_csv
     from belated.report.live import irregularities
     from belated.report.streams import prediction_columns
 
@@ -136,4 +135,4 @@ def _print_scores(outcome: "Outcome", predictions: Path | None, document: dict[s
     if document is not None:
         show_json({"rows": as_records(columns), **document})
     elif not predictions:
-        write_csv(sys.stdout, columns)
+        show_csv(columns)

@@ -1,6 +1,5 @@
 """`belated table`: classifiers for small imbalanced tables."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,7 @@ import click
 
 from belated.cli import shared
 from belated.errors import InputError
-from belated.report.terminal import show, show_json, tell
+from belated.report.terminal import show, show_csv, show_json, tell
 
 MODELS = {"ensemble": "IMLEnsemble", "iml": "IMLClassifier", "nsglp": "NSGLP", "cddl": "CDDL"}
 _MODEL_NAME = click.Choice(list(MODELS), case_sensitive=False)
@@ -101,7 +100,7 @@ def predict(
     """Score each row with a saved model."""
     import numpy as np
 
-    from belated.io.output import as_records, save_csv, write_csv
+    from belated.io.output import as_records, save_csv
     from belated.io.table import Table
     from belated.tabular.files import find_id
     from belated.tabular.model import TableModel
@@ -122,7 +121,7 @@ def predict(
     if as_json:
         show_json({"threshold": model.threshold, "rows": as_records(columns)})
     elif not predictions:
-        write_csv(sys.stdout, columns)
+        show_csv(columns)
 
 
 def _prepare(

@@ -15,6 +15,7 @@ from belated.io.features import as_number
 _SEPARATORS = "\t;|,"  # of two that fit equally well the earlier wins, since a comma may be a decimal mark
 _SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 2_000_000
+_PLAIN_NUMBER = re.compile(r"(-?\d+\.?\d*([eE][-+]?\d+)?)?")
 _EMPTY_ROW = re.compile(r"\n[ \t,;|]+(?=\n)")
 
 Line = tuple[int, list[str]]
@@ -35,6 +36,14 @@ class Delimited:
 
     def locate(self, row: int) -> str:
         return f"Line {next(islice(self._lines(), row, None))[0]} (row {row})"
+
+    def plain_numbers(self) -> list[int]:
+        """The columns whose first cells are all numbers or empty, in a text that can hold no decimal comma."""
+        if self.separator != "," or self.quote in self.text:
+            return []
+        rows = [cells for _, cells in _sample(self.text[self.start : self.start + _SAMPLE_CHARACTERS], ",")]
+        columns = zip(*(cells for cells in rows if len(cells) == len(self.names)), strict=True)
+        return [place for place, cells in enumerate(columns) if all(map(_PLAIN_NUMBER.fullmatch, cells))]
 
     def fault(self) -> str:
         """Why the body cannot be read as a table."""

@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any
 
 from belated.errors import InputError
 
@@ -71,11 +71,7 @@ def remove_drafts(path: Path) -> None:
 
 def save_csv(path: Path, columns: Columns) -> None:
     with replacing(path) as file:
-        file.writelines(block.encode() for block in _csv_blocks(columns))
-
-
-def write_csv(file: TextIO, columns: Columns) -> None:
-    file.writelines(_csv_blocks(columns))
+        file.writelines(block.encode() for block in csv_blocks(columns))
 
 
 def as_records(columns: Columns) -> list[dict[str, object]]:
@@ -84,7 +80,7 @@ def as_records(columns: Columns) -> list[dict[str, object]]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
-def _csv_blocks(columns: Columns) -> Iterator[str]:
+def csv_blocks(columns: Columns) -> Iterator[str]:
     """Numbers are written in full, NaN and None as an empty cell, and flags as 0 or 1."""
     yield ",".join(_cells(list(columns))) + "\n"
     for start in range(0, max(map(len, columns.values())), _BLOCK):

@@ -36,10 +36,11 @@ class Source:
     notes: list[str] = field(default_factory=list)
     separator: str = ""
     text_names: tuple[str, ...] = ()
-    typed: tuple[str, ...] = ()  # the columns that the file itself holds as numbers, and that stay so
+    typed: tuple[str, ...] = ()  # the columns that hold numbers instead
+    written: str = "cells"  # where the typed columns are as the file wrote them
 
 
-def open_source(path: Path) -> Source:
+def open_source(path: Path, decimal: str | None) -> Source:
     """A path of "-" is standard input."""
     data = _read_bytes(path)
     database = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
@@ -62,9 +63,11 @@ def open_source(path: Path) -> Source:
             layout.notes.extend(notes)
             # Copying a large file costs as much as parsing it, so a plain one is read where it lies.
             if layout.text is raw and layout.lines_above == 1 and _is_as_on_disk(path, raw, size):
-                return _load_delimited(database, layout, path.resolve(), has_header=True)
+                return _load_delimited(
+                    database, layout, path.resolve(), True, [] if decimal == "," else layout.plain_numbers()
+                )
             copy.write_bytes(layout.text[layout.start :].encode())
-            return _load_delimited(database, layout, copy, has_header=False)
+            return _load_delimited(database, layout, copy, False, [])
         except duckdb.OutOfMemoryException:
             raise MemoryError from None
 
@@ -120,19 +123,31 @@ def _literal(text: object) -> str:
     return "'{}'".format(str(text).replace("'", "''"))
 
 
-def _load_delimited(database: duckdb.DuckDBPyConnection, layout: Delimited, file: Path, has_header: bool) -> Source:
+def _load_delimited(
+    database: duckdb.DuckDBPyConnection, layout: Delimited, file: Path, has_header: bool, numeric: list[int]
+) -> Source:
+    """The `numeric` columns are parsed at once, and their text is left in the file, which must then last."""
     _require_size(layout.text.count("\n") if len(layout.text) > MAX_CELLS else 0, len(layout.names))
     columns, quote = {f"c{index}": "VARCHAR" for index in range(len(layout.names))}, _literal(layout.quote)
-    try:
-        database.execute(
-            f"CREATE TABLE cells AS FROM read_csv({_literal(file)}, columns = {columns}, delim = '{layout.separator}', "
-            f"quote = {quote}, escape = {quote}, header = {has_header}, auto_detect = false, "
-            "compression = 'none', hive_partitioning = false) "
-            f"WHERE coalesce({', '.join(columns)}) IS NOT NULL"
+    typed = {f"c{index}": "DOUBLE" for index in numeric}
+
+    def rows(kinds: dict[str, str]) -> str:
+        return (
+            f"FROM read_csv({_literal(file)}, columns = {kinds}, delim = '{layout.separator}', quote = {quote}, "
+            f"escape = {quote}, header = {has_header}, auto_detect = false, compression = 'none', "
+            f"hive_partitioning = false) WHERE {' OR '.join(f'{name} IS NOT NULL' for name in kinds)}"
         )
+
+    try:
+        database.execute(f"CREATE TABLE cells AS {rows(columns | typed)}")
+    except duckdb.ConversionException:  # a later cell is no plain number
+        return _load_delimited(database, layout, file, has_header, [])
     except duckdb.InvalidInputException:
         raise InputError(layout.fault()) from None
-    return Source(database, layout.names, layout.locate, layout.notes, layout.separator, layout.text_names)
+    written = f"({rows(columns)})" if typed else "cells"
+    return Source(
+        database, layout.names, layout.locate, layout.notes, layout.separator, layout.text_names, tuple(typed), written
+    )
 
 
 def _load_parquet(database: duckdb.DuckDBPyConnection, copy: Path) -> Source:

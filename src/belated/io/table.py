@@ -43,7 +43,7 @@ class Table:
     def __init__(
         self, path: Path, decimal: str | None = None, date_order: str | None = None, could_be_days: bool = True
     ) -> None:
-        self._source = open_source(path)
+        self._source = open_source(path, decimal)
         self._database, self._decimal, self._date_order = self._source.database, decimal, date_order
         self._could_be_days = could_be_days
         self.locate, self.notes = self._source.locate, self._source.notes
@@ -82,7 +82,8 @@ class Table:
     def text(self, name: str) -> list[str]:
         """The cells as they were written, less the spaces around them."""
         column = self._columns[name]
-        cells = self._database.execute(f"SELECT trim(coalesce({column}::VARCHAR, '')) AS cell FROM cells").fetchnumpy()
+        rows = self._source.written if column in self._source.typed else "cells"
+        cells = self._database.execute(f"SELECT trim(coalesce({column}::VARCHAR, '')) AS cell FROM {rows}").fetchnumpy()
         return [unescape_cell(cell) if cell[:1] == "'" else cell for cell in cells["cell"].tolist()]
 
     def numbers(self, name: str, cure: str = "Correct it.") -> np.ndarray:

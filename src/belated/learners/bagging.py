@@ -153,13 +153,17 @@ class BaggingLearner(LiveLearner):
         size = -(-len(self.trees) // (4 * threads))
         groups = [self.trees[first : first + size] for first in self.trees[::size]]
         with ThreadPoolExecutor(threads) as pool:
-            lesson = next(lessons, None)
+            lesson, done = next(lessons, None), None
             while lesson:
                 upcoming = pool.submit(next, lessons, None)
-                for task in [pool.submit(self._teach, group, lesson) for group in groups]:
+                tasks = [pool.submit(self._teach, group, lesson) for group in groups]
+                if done:  # the caller deals with the step before while the threads work
+                    yield _verdicts(done)
+                for task in tasks:
                     task.result()
-                yield _verdicts(lesson)
-                lesson = upcoming.result()
+                lesson, done = upcoming.result(), lesson
+        if done:
+            yield _verdicts(done)
 
     def _prepare(self, step: Step) -> _Lesson:
         turns, rows = step.turns.copy(), self.row_maker.rows(step)

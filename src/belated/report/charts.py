@@ -7,7 +7,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import StrMethodFormatter
 
 from belated.io.times import DAY, describe_duration
 from belated.report.page import Part
@@ -133,4 +133,4 @@ def _diagonal(axes: Any, top: float) -> None:
     axes.plot([0, top], [0, top], color="#cfd5dc", linewidth=1)
     axes.set(xlim=(0, top), ylim=(0, top * 1.01))
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(PercentFormatter(1))
+        axis.set_major_formatter(lambda share, _: f"{100 * share:g}%")

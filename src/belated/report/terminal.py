@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
+from belated.io.output import Columns, csv_blocks
+
 # Like `progress_bar`: it takes a description and a total.
 Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 
@@ -21,6 +23,15 @@ def show(*lines: str) -> None:
 
 def show_json(document: object) -> None:
     print(json.dumps(document, indent=2, allow_nan=False))
+
+
+def show_csv(columns: Columns) -> None:
+    """A file or a pipe gets each cell as it is; a terminal gets control characters spelled out."""
+    for block in csv_blocks(columns):
+        if sys.stdout.isatty():
+            show(*block[:-1].split("\n"))
+        else:
+            sys.stdout.write(block)
 
 
 def tell(*lines: str) -> None:

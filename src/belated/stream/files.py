@@ -51,12 +51,12 @@ class StreamFile:
         return model, self.history._replace(features=features)
 
 
-def read_stream(path: Path, layout: Layout) -> StreamFile:
+def read_stream(path: Path, layout: Layout, with_ids: bool = False) -> StreamFile:
     """A history, with its events."""
     table = Table(path, layout.decimal, layout.date_order)
     roles = _find_roles(table, layout, need_events=True)
     table.require_rows()
-    return _read_items(table, layout, roles, None)
+    return _read_items(table, layout, roles, None, with_ids)
 
 
 def read_feed(path: Path, layout: Layout, columns: Columns | None, could_be_days: bool) -> StreamFile:
@@ -64,7 +64,7 @@ def read_feed(path: Path, layout: Layout, columns: Columns | None, could_be_days
     table = Table(path, layout.decimal, layout.date_order, could_be_days)
     if columns is None:
         table.require_rows()
-    return _read_items(table, layout, _find_roles(table, layout, need_events=False), columns)
+    return _read_items(table, layout, _find_roles(table, layout, need_events=False), columns, with_ids=True)
 
 
 def read_events(path: Path, layout: Layout, could_be_days: bool) -> tuple[list[str], np.ndarray, list[str]]:
@@ -82,7 +82,9 @@ def read_events(path: Path, layout: Layout, could_be_days: bool) -> tuple[list[s
     return ids[given].tolist(), time[given], table.notes
 
 
-def _read_items(table: Table, layout: Layout, roles: dict[str, str], columns: Columns | None) -> StreamFile:
+def _read_items(
+    table: Table, layout: Layout, roles: dict[str, str], columns: Columns | None, with_ids: bool
+) -> StreamFile:
     time, event_time = _read_times(table, roles)
     if layout.preset:
         if layout.ignore or layout.text:
@@ -96,7 +98,7 @@ def _read_items(table: Table, layout: Layout, roles: dict[str, str], columns: Co
     check_times(history.time, history.event_time, lambda row: table.locate(int(rows[row])))
     if columns is None:
         refuse_leaks(history, table.require_all(layout.keep, "--keep"))
-    ids = np.array(table.text(roles["id"]), object)[rows] if "id" in roles else None
+    ids = np.array(table.text(roles["id"]), object)[rows] if with_ids and "id" in roles else None
     return StreamFile(history, rows, ids, layout.preset, table.notes)
 
 

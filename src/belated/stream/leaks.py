@@ -20,8 +20,7 @@ def refuse_leaks(history: History, keep: Collection[str]) -> None:
         return
     glance = [history.features.values[rows[:_GLANCE]] for rows in classes]
     for column, (name, is_text) in enumerate(zip(*history.features.schema, strict=True)):
-        # A value that both classes share clears a feature, and saves a pass over a long stream.
-        if name in keep or np.isin(glance[0][:, column], glance[1][:, column]).any():
+        if name in keep or _are_plainly_mixed(glance[0][:, column], glance[1][:, column], is_text):
             continue
         values = history.features.values[:, column]
         if how := _separation(values[classes[0]], values[classes[1]], is_text):
@@ -30,6 +29,13 @@ def refuse_leaks(history: History, keep: Collection[str]) -> None:
                 f"item without. It was probably filled in later. Drop it with --ignore {name!r}, or, if it is "
                 f"truly known when an item arrives, keep it with --keep {name!r}."
             )
+
+
+def _are_plainly_mixed(one: np.ndarray, other: np.ndarray, is_text: bool) -> bool:
+    """Whether a glance clears a feature, by a shared value or by overlapping ranges of a continuous one."""
+    one, other = np.unique(one[~np.isnan(one)]), np.unique(other[~np.isnan(other)])
+    is_continuous = not is_text and min(len(one), len(other)) > _GLANCE / 2
+    return bool(np.isin(one, other).any() or (is_continuous and one[0] < other[-1] and other[0] < one[-1]))
 
 
 def _separation(one: np.ndarray, other: np.ndarray, is_text: bool) -> str | None:
@@ -42,8 +48,6 @@ def _separation(one: np.ndarray, other: np.ndarray, is_text: bool) -> str | None
     one, other = one[~empty[0]], other[~empty[1]]
     if not is_text and (one.max() < other.min() or other.max() < one.min()):
         return "its value"
-    if min(len(np.unique(each[:_GLANCE])) for each in (one, other)) == _GLANCE:  # continuous, or ids
-        return None
     values = np.unique(one), np.unique(other)
     sizes = len(values[0]), len(values[1])
     are_few = min(sizes) == 1 or (sizes[0] * _ITEMS_PER_VALUE <= len(one) and sizes[1] * _ITEMS_PER_VALUE <= len(other))

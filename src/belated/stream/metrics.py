@@ -30,10 +30,15 @@ def faded_recalls(truth: np.ndarray, flag: np.ndarray) -> np.ndarray:
 
 def placements(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
     """For each item, the share of the other class that it is rightly ranked against; a tie counts half."""
-    _, groups = np.unique(score, return_inverse=True)
-    negatives, positives = np.bincount(groups, ~truth), np.bincount(groups, truth)
-    below, above = np.cumsum(negatives) - negatives / 2, positives.sum() - np.cumsum(positives) + positives / 2
-    return np.where(truth, below[groups] / negatives.sum(), above[groups] / positives.sum())
+    shares = np.empty(len(truth))
+    for rows, others in ((np.flatnonzero(truth), ~truth), (np.flatnonzero(~truth), truth)):
+        rows = rows[np.argsort(score[rows])]
+        shares[rows] = _share_below(np.sort(score[others]), score[rows])
+    return np.where(truth, shares, 1 - shares)
+
+
+def _share_below(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return (np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right")) / (2 * len(ordered))
 
 
 def auc(truth: np.ndarray, score: np.ndarray) -> float | None:
@@ -41,15 +46,16 @@ def auc(truth: np.ndarray, score: np.ndarray) -> float | None:
     positives, negatives = np.sort(score[truth]), np.sort(score[~truth])
     if len(positives) == 0 or len(negatives) == 0:
         return None
-    below = np.searchsorted(negatives, positives, "left") + np.searchsorted(negatives, positives, "right")
-    return float(below.mean() / 2 / len(negatives))
+    return float(_share_below(negatives, positives).mean())
 
 
 def gain_curve(truth: np.ndarray, score: np.ndarray, effort: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """From the highest score down: the share of the items, or of their `effort`, and the share of events caught."""
-    _, groups = np.unique(-score, return_inverse=True)
-    spent, caught = (np.r_[0, np.cumsum(np.bincount(groups, each))] for each in (effort, truth))
-    return spent / spent[-1], caught / caught[-1]
+    ordered = np.sort(-score)
+    ends = np.flatnonzero(np.r_[ordered[1:] != ordered[:-1], True])
+    spent = ends + 1 if effort is None else np.cumsum(effort[np.argsort(-score)])[ends]
+    caught = np.searchsorted(np.sort(-score[truth]), ordered[ends], "right")
+    return np.r_[0, spent / spent[-1]], np.r_[0, caught / caught[-1]]
 
 
 def caught_in_top(truth: np.ndarray, score: np.ndarray, share: float, effort: np.ndarray | None = None) -> float | None:
