@@ -137,11 +137,8 @@ def main():
     def against_replay():
         path, stream = stream_file(1_000_000), belated.generate(1_000_000)
         for name, model in (("hindsight", belated.Hindsight()), ("odasc", belated.ODaSC())):
-            yield (
-                f"evaluate to replay, 1,000,000 rows, {name}",
-                cost(*BELATED, "evaluate", path, "--model", name)[0]
-                / seconds(belated.replay, model, *stream, repeats=2),
-            )
+            command = min(cost(*BELATED, "evaluate", path, "--model", name)[0] for _ in range(3))
+            yield f"evaluate to replay, 1,000,000 rows, {name}", command / seconds(belated.replay, model, *stream)
 
     ratios = in_scratch(lambda: dict(against_replay()))
     ratios["--help to importing NumPy and Numba"] = (

@@ -48,6 +48,7 @@ SPELLINGS = {
         '{"id": "007", "time": 1706659200000, "amount": 1200.5, "city": "Köln", "paid": true}\n'
         '{"paid": 0, "id": 12345678901234567890, "time": "2024-02-01", "city": "Orléans"}\n'
     ),
+    "a JSON array": json.dumps(ROWS, default=str, indent=2),
     "xlsx": as_xlsx(["Payments"], [], list(ROWS[0]), *(list(row.values()) for row in ROWS)),
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons and decimal commas": CLEAN.replace(",", ";").replace("1200.5", "1.200,5"),
@@ -147,6 +148,10 @@ def test_an_open_decimal_mark_is_asked_for(write):
     with pytest.raises(InputError, match=r"'x', '1,234'.*--decimal"):
         Table(path).numbers("x")
     assert [Table(path, decimal=mark).numbers("x")[0] for mark in ".,"] == [1234, 1.234]
+
+
+def test_an_accountants_negatives(write):
+    assert Table(write("x,y\n(1.5),1\n2.5-,1\n$(3),1\n")).numbers("x").tolist() == [-1.5, -2.5, -3]
 
 
 def test_a_late_fraction_is_not_rounded(write):

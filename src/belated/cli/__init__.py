@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` starts at once."""
 
+import atexit
 import errno
 import gc
 import io
@@ -40,9 +41,10 @@ class _Commands(click.Group):
 @click.version_option(package_name="belated")
 def main() -> None:
     """Predict rare events whose labels arrive late."""
-    # Both shorten the start: no matrix here is large enough for BLAS's threads, and imports leave little garbage.
+    # These shorten the start and the end: no matrix here needs BLAS's threads, and imports leave little garbage.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 main.add_command(evaluate.demo)

@@ -39,7 +39,7 @@ _model_options = shared.bundle(
 @shared.explain_option
 @shared.suspects_option
 @shared.memory_option
-@click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: one for each core]")
+@click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: one for each core, on a long stream]")
 @shared.layout_options
 def evaluate(
     path: Path,

@@ -14,8 +14,9 @@ _WRITTEN_WITH = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def _bare(column: str) -> str:
-    """The cell without its currency or percent sign, and with a plain minus and plain spaces."""
-    return f"trim(translate({column}, '−\u00a0\u202f$€£¥%', '-  '))"
+    """The cell without its currency or percent sign, with plain spaces, and with (5) and 5- as -5."""
+    plain = f"trim(translate({column}, '−\u00a0\u202f$€£¥%', '-  '))"
+    return rf"regexp_replace({plain}, '^\((.+)\)$|^(.+)-$', '-\1\2')"
 
 
 def number_sql(column: str, decimal: str) -> str:

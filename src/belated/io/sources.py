@@ -3,6 +3,7 @@
 import glob
 import gzip
 import os
+import re
 import sys
 import tempfile
 import zlib
@@ -23,6 +24,7 @@ from belated.io.workbook import workbook_as_csv
 MAX_BYTES = 1 << 30
 MAX_COLUMNS = MAX_FEATURES + 1_000
 MAX_CELLS = 200_000_000
+_JSON = re.compile(r"\s*(\[\s*)?\{")
 _NUMERIC_TYPES = ("BOOLEAN", "DOUBLE", "FLOAT", "DECIMAL", "HUGEINT", "BIGINT", "INTEGER", "SMALLINT", "TINYINT")
 
 
@@ -56,9 +58,9 @@ def open_source(path: Path, decimal: str | None) -> Source:
             raw = workbook_as_csv(data, notes) if data.startswith(b"PK\3\4") else _as_text(data)
             del data
             text = tidy_lines(raw)
-            if text[:1_000].lstrip().startswith("{"):
+            if json_start := _JSON.match(text):
                 copy.write_bytes(text.encode())
-                return _load_json_lines(database, copy)
+                return _load_json(database, copy, is_array=bool(json_start[1]))
             layout = arff_layout(text) if is_arff(text) else find_layout(text)
             layout.notes.extend(notes)
             # Copying a large file costs as much as parsing it, so a plain one is read where it lies.
@@ -165,12 +167,13 @@ def _load_parquet(database: duckdb.DuckDBPyConnection, copy: Path) -> Source:
     return Source(database, list(names), typed=typed)
 
 
-def _load_json_lines(database: duckdb.DuckDBPyConnection, copy: Path) -> Source:
+def _load_json(database: duckdb.DuckDBPyConnection, copy: Path, is_array: bool) -> Source:
     """The columns are the objects' keys, in the order in which they first appear."""
+    objects = f"read_json_objects({_literal(copy)}, format = '{'array' if is_array else 'newline_delimited'}')"
     try:
         shapes = database.execute(
             "SELECT json_keys(json), count(*) "
-            f"FROM (SELECT json, row_number() OVER () AS line FROM read_ndjson_objects({_literal(copy)})) "
+            f"FROM (SELECT json, row_number() OVER () AS line FROM {objects}) "
             "GROUP BY ALL ORDER BY min(line)"
         ).fetchall()
         names = list(dict.fromkeys(name for keys, _ in shapes for name in keys))
@@ -180,7 +183,7 @@ def _load_json_lines(database: duckdb.DuckDBPyConnection, copy: Path) -> Source:
         pointers = ", ".join(_literal("/" + name.replace("~", "~0").replace("/", "~1")) for name in names)
         database.execute(
             f"CREATE TABLE cells AS SELECT {', '.join(f'row[{at + 1}] AS c{at}' for at in range(len(names)))} "
-            f"FROM (SELECT json_extract_string(json, [{pointers}]) AS row FROM read_ndjson_objects({_literal(copy)}))"
+            f"FROM (SELECT json_extract_string(json, [{pointers}]) AS row FROM {objects})"
         )
     except (duckdb.InvalidInputException, duckdb.ParserException) as error:
         detail = str(error).partition("\n")[0].rpartition('", ')[2]

@@ -32,7 +32,8 @@ def size_rule(size: np.ndarray, name: str) -> Baseline:
 def best_single_feature(history: History) -> Baseline:
     """The same rule on whichever feature, high or low, has best marked the events known so far."""
     names, is_text = history.features.schema
-    events = np.argsort(history.event_time, kind="stable")[: np.count_nonzero(~np.isnan(history.event_time))]
+    events = np.flatnonzero(~np.isnan(history.event_time))
+    events = events[np.argsort(history.event_time[events], kind="stable")]
     known = np.searchsorted(history.event_time[events], history.time, "left")
     values = history.features.values.copy() if any(is_text) else history.features.values
     for column in np.flatnonzero(is_text):

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from belated.compiled import available_cores
 from belated.errors import InputError
 from belated.io.features import Features, columns_of
 from belated.io.times import Duration, as_duration, as_moment, as_times
@@ -144,7 +143,7 @@ class Monitor:
         with self._lock:
             columns, history = self._read_rows(X, at, event_time, len(ids))
             batch = self._run.check_batch(ids, history, event_ids, event_times, explain)
-            score, flag, reasons = self._run.take_batch(columns, batch, available_cores(), progress)
+            score, flag, reasons = self._run.take_batch(columns, batch, progress)
         return Scores(score, flag, None if reasons is None else dict(zip(columns.names, reasons.T, strict=True)))
 
     def report_many(self, ids: Iterable[Any], at: Any) -> None:

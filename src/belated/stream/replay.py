@@ -72,7 +72,7 @@ def replay(
         text: Columns to read as categories although they hold numbers.
         explain: Give `reasons` too. Only Hindsight can.
         memory: How many of the latest items are remembered for a late event.
-        threads: By default, one for each core. The result does not depend on it.
+        threads: By default, one for each core on a long stream. The result does not depend on it.
         progress: Called as the replay goes, with the number of items just scored.
 
     >>> import belated
@@ -82,9 +82,9 @@ def replay(
     >>> bool(result.score[had_event].mean() > result.score[~had_event].mean())
     True
     """
-    threads = available_cores() if threads is None else threads
-    require_count("threads", threads, 1, 4_096)
     history, wait = as_history(X, time, event_time, text), as_duration(wait, "wait")
+    threads = threads_for(len(history.time)) if threads is None else threads
+    require_count("threads", threads, 1, 4_096)
     schedule = Schedule(len(history.features.schema.names), wait, memory)
     learner = (
         model.start(history.features.schema, wait) if isinstance(model, Model) else adopt(model, X, history.features)
@@ -108,6 +108,11 @@ def replay(
     suspicion[order[items]] = learner.suspicion(schedule.features, items, schedule.clock)
     by_name = None if reasons is None else dict(zip(history.features.schema.names, reasons.T, strict=True))
     return Replay(score, flag, doubt, suspicion, by_name, schedule.expired_events)
+
+
+def threads_for(n_items: int) -> int:
+    """On a short stream, threads would save milliseconds and add a fifth to the CPU time."""
+    return available_cores() if n_items >= 50_000 else 1
 
 
 def steps_of(history: History, order: np.ndarray, schedule: Schedule) -> Iterator[Step]:

@@ -14,7 +14,7 @@ from belated.learners.hindsight.model import Hindsight
 from belated.stream.columns import Columns
 from belated.stream.history import History, time_order
 from belated.stream.ledger import Ledger
-from belated.stream.replay import steps_of
+from belated.stream.replay import steps_of, threads_for
 from belated.stream.schedule import Schedule
 
 TALLIES = ("repeated_items", "repeated_events", "early_events", "backdated_events", "expired_events")
@@ -158,7 +158,7 @@ class Run:
         return batch
 
     def take_batch(
-        self, columns: Columns, batch: Batch, threads: int, progress: Callable[[int], object] | None
+        self, columns: Columns, batch: Batch, progress: Callable[[int], object] | None
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """Each row's score, flag and reasons."""
         self.adopt(columns)
@@ -172,7 +172,7 @@ class Run:
             0,
             steps_of(new, np.arange(len(new.time)), self.schedule),
         )
-        threads = threads if len(fresh) > 2_000 else 1
+        threads = threads_for(len(fresh))
         for verdicts in (
             map(self.learner.take_and_explain, steps) if batch.explain else self.learner.take_all(steps, threads)
         ):
