@@ -7,15 +7,10 @@ import belated
 from belated.io.times import DAY
 from belated.stream.evaluate import evaluate, replay_all
 from belated.stream.judge import BASELINE
+from belated.stream.metrics import doubt_error
 
 MODELS = {"ob": belated.OB(), "oob": belated.OOB(), "odasc": belated.ODaSC(), "hindsight": belated.Hindsight()}
 CHOSEN_ON = ("brackets", "camel", "django", "jgroups", "tomcat", "wp-calypso")
-
-
-def confidence_error(history, doubt):
-    """RMSE over every label that fell due. Both models are sure of a positive label, and it is always right."""
-    errors = (doubt - np.isfinite(history.event_time))[np.isfinite(doubt)]
-    return np.sqrt(np.sum(errors**2) / (len(errors) + np.count_nonzero(history.event_time < history.time.max())))
 
 
 def main():
@@ -26,7 +21,7 @@ def main():
         results[name] = {f"{model} G-mean": metrics[model]["gmean"] for model in (*MODELS, BASELINE)}
         results[name] |= {f"{model} AUC": metrics[model]["auc"] for model in ("odasc", "hindsight", BASELINE)}
         results[name] |= {
-            f"{model} RMSE": confidence_error(stream.history, replays[model].doubt) for model in ("odasc", "hindsight")
+            f"{model} RMSE": doubt_error(*stream.history[1:], replays[model].doubt) for model in ("odasc", "hindsight")
         }
         results[name]["calibration"] = metrics["hindsight"]["calibration_error"]
     header, rows = list(results[name]), {name: list(figures.values()) for name, figures in results.items()}

@@ -21,7 +21,7 @@ from belated.stream import commit_guru
 from belated.stream.baseline import size_rule
 from belated.stream.files import Layout, StreamFile, read_stream
 from belated.stream.history import History, time_order
-from belated.stream.metrics import confidence_error, faded_recalls, measure
+from belated.stream.metrics import confidence_error, doubt_error, faded_recalls, measure
 from belated.stream.replay import replay
 from belated.stream.schedule import Schedule
 
@@ -83,9 +83,7 @@ def run_method(dataset: str, history: History, method: str, seeds: int) -> dict[
 
 def _run_hindsight(model: Any, history: History) -> _Run:
     result = replay(model, *history, WAIT)
-    presumed, certain = np.isfinite(result.doubt), np.ones(np.count_nonzero(history.event_time < history.time[-1]))
-    is_right = np.r_[np.isnan(history.event_time[presumed]), certain]
-    return _Run(result.score, result.flag, confidence_error(is_right, np.r_[1 - result.doubt[presumed], certain]))
+    return _Run(result.score, result.flag, doubt_error(history.time, history.event_time, result.doubt))
 
 
 class Variant:

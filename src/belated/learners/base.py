@@ -10,6 +10,8 @@ import numpy as np
 from belated.errors import InputError
 from belated.io.features import Schema
 
+CANNOT_EXPLAIN = "Only Hindsight explains its scores. Use that model, or do without the explanation."
+
 # A turn's role. The first two are labels, and equal the class that they teach.
 NEGATIVE, POSITIVE, SCORE = 0, 1, 2
 
@@ -57,7 +59,7 @@ class Learner(ABC):
         return map(self.take, steps)
 
     def take_and_explain(self, step: Step) -> Verdicts:
-        raise InputError("Only Hindsight explains its scores. Use that model, or do without the explanation.")
+        raise InputError(CANNOT_EXPLAIN)
 
     def suspicion(self, features: np.ndarray, items: np.ndarray, now: float) -> np.ndarray:
         """The chance that each of some remembered items, with no event by now, will have one; NaN if it can't tell."""

@@ -68,6 +68,12 @@ def confidence_error(is_right: np.ndarray, confidence: np.ndarray) -> float:
     return float(np.sqrt(np.mean((confidence - is_right) ** 2))) if len(confidence) else math.nan
 
 
+def doubt_error(time: np.ndarray, event_time: np.ndarray, doubt: np.ndarray) -> float:
+    """`confidence_error` over a replay's labels. Each event that fell due was taken as sure, and was right."""
+    presumed, certain = np.isfinite(doubt), np.ones(np.count_nonzero(event_time < time.max()))
+    return confidence_error(np.r_[np.isnan(event_time[presumed]), certain], np.r_[1 - doubt[presumed], certain])
+
+
 def reliability(happened: np.ndarray, chance: np.ndarray) -> np.ndarray:
     """The mean chance and the event rate, in ten bins of equal count."""
     bins = np.array_split(np.argsort(chance, kind="stable"), 10)

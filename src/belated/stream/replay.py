@@ -26,8 +26,8 @@ class Replay:
         score: In [0, 1]; higher means that an event is likelier.
         flag: The model's yes or no.
         doubt: For an item that was presumed negative, the chance given then that this was wrong; else NaN.
-        reasons: With `explain`, what each feature added to each item's log-odds, by the feature's name.
         suspicion: Hindsight's chance of that as of the last item, for those still presumed negative; else NaN.
+        reasons: With `explain`, what each feature added to each item's log-odds, by the feature's name.
         expired_events: Events that came after their item had left the memory, and taught nothing.
     """
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from belated.errors import InputError
 from belated.io.features import Features, Schema
-from belated.learners.base import LiveLearner, Model, Verdicts, lengthened
+from belated.learners.base import CANNOT_EXPLAIN, LiveLearner, Model, Verdicts, lengthened
 from belated.learners.hindsight.model import Hindsight
 from belated.stream.columns import Columns
 from belated.stream.history import History, time_order
@@ -88,9 +88,9 @@ class Run:
         """The presumed negatives with no event reported, and each one's chance of having one."""
         items = self.schedule.presumed()
         items = items[self.schedule.statuses(items) == 1]
-        return items, self.learner.suspicion(self.schedule.features, items, self.schedule.clock) if len(
-            items
-        ) else items * 1.0
+        if len(items) == 0:  # there may be no learner yet
+            return items, np.zeros(0)
+        return items, self.learner.suspicion(self.schedule.features, items, self.schedule.clock)
 
     def require_same(self, ids: list[str], values: np.ndarray, earlier: np.ndarray) -> None:
         differs = (values != earlier) & ~(np.isnan(values) & np.isnan(earlier))
@@ -134,7 +134,7 @@ class Run:
         self, ids: list[str], history: History, event_ids: list[str], event_times: list[float], explain: bool
     ) -> Batch:
         if explain and not isinstance(self.model, Hindsight):
-            raise InputError("Only Hindsight explains its scores. Use that model, or do without the explanation.")
+            raise InputError(CANNOT_EXPLAIN)
         first, items = self.ledger.count, [0] * len(ids)
         row_of: dict[str, int] = {}
         for row in time_order(history.time).tolist():
@@ -167,12 +167,8 @@ class Run:
         results = np.empty((len(batch.items), 2))
         results[batch.items < first] = self.verdicts_of(batch.items[batch.items < first]).T
         reasons = np.full(batch.history.features.values.shape, np.nan) if batch.explain else None
-        fresh, done, steps = (
-            np.empty((len(batch.new_ids), 2)),
-            0,
-            steps_of(new, np.arange(len(new.time)), self.schedule),
-        )
-        threads = threads_for(len(fresh))
+        fresh, done = np.empty((len(batch.new_ids), 2)), 0
+        steps, threads = steps_of(new, np.arange(len(fresh)), self.schedule), threads_for(len(fresh))
         for verdicts in (
             map(self.learner.take_and_explain, steps) if batch.explain else self.learner.take_all(steps, threads)
         ):
@@ -246,8 +242,9 @@ class Run:
             if id not in places:
                 self.take_event(id, time)
             else:
-                self.tallies["repeated_events"] += bool(new.event_time[places[id]] + time > -math.inf)
-                new.event_time[places[id]] = np.fmin(new.event_time[places[id]], time)
+                known = new.event_time[places[id]]
+                self.tallies["repeated_events"] += not (math.isnan(known) or math.isnan(time))
+                new.event_time[places[id]] = np.fmin(known, time)
         return new
 
     def _claim_event(self, id: str, time: float, item: int) -> float:

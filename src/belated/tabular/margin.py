@@ -7,6 +7,7 @@ from scipy.optimize import minimize
 
 from belated.compiled import inline, kernel, lanes
 from belated.compiled.lanes import WIDTH
+from belated.tabular.base import standard_scale
 from belated.tabular.neighbours import groups_per_tile, in_lanes, nearest
 
 MAX_ANCHORS = 4_000
@@ -73,11 +74,12 @@ def fit_metric(
     """Minimise the loss by L-BFGS. It searches in whitened coordinates, where a few steps do the work of hundreds."""
     weights = _sample_anchors(classes, np.ones(len(X)) if weights is None else weights, max_anchors, random)
     loss = MarginLoss(X, classes, n_neighbors, mu, weights)
-    basis = _whitening(loss.X, loss.gaps(), RIDGES[init])
+    gaps = loss.gaps()
+    basis = _whitening(loss.X, gaps, RIDGES[init])
     start = np.eye(X.shape[1])
     if n_components is not None and n_components < X.shape[1]:  # the directions that spread the rows most
         start = np.linalg.eigh(np.cov(basis @ loss.X.T))[1][:, ::-1][:, :n_components].T
-    if len(loss.gaps()) == 0:  # every row is alone in its class
+    if len(gaps) == 0:  # every row is alone in its class
         return Metric(start @ basis, 0.0, 0)
 
     def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
@@ -100,7 +102,7 @@ def _sample_anchors(classes: np.ndarray, weights: np.ndarray, most: int, random:
 
 def _whitening(X: np.ndarray, gaps: np.ndarray, ridge: float) -> np.ndarray:
     """A map under which the gaps to target neighbours are about 1 long in any direction. It drops constants."""
-    spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+    spread = standard_scale(X)[1]
     gaps = gaps / spread
     variances, directions = np.linalg.eigh(gaps.T @ gaps / max(len(gaps), 1))
     if variances.sum() < 1e-12:

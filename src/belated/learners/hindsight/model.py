@@ -109,7 +109,8 @@ class HindsightLearner(LiveLearner):
         self.latest = np.zeros((int(np.clip(20 / (model.budget or 1), _LATEST, 8_192)), self.row_maker.width))
         # For each item that the schedule remembers: its time, and its categories' rates as they were then.
         self.memos = np.zeros((1, 1 + len(self.row_maker.text_columns)))
-        self.state[["by_wait", "by_horizon", "ever", "threshold"]] = -3, -3, -3, 1
+        self.state[["by_wait", "by_horizon", "ever"]] = self.trainer.offsets[-1]
+        self.state["threshold"] = 1
 
     def take(self, step: Step, explain: bool = False) -> Verdicts:
         self.memos = lengthened(self.memos, len(step.features))
