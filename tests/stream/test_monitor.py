@@ -174,3 +174,14 @@ def test_an_interrupted_batch_cannot_replace_a_good_save(live, tmp_path):
     with pytest.raises(RuntimeError, match="interrupted"):
         live.save(tmp_path / "copy")
     assert (tmp_path / "copy").read_bytes() == before
+
+
+def test_a_score_sees_the_refit_that_a_full_inbox_forces(monkeypatch):
+    monkeypatch.setattr("belated.learners.hindsight.model._INBOX", 16)
+    X, time, _ = belated.generate(600)
+    time, live = time // DAY * DAY, Monitor(belated.Hindsight(max_examples=512))
+    for row in range(600):
+        features = {"x": X[row, 0]}
+        assert live.score(features, time[row]) == live.observe(row, features, time[row])
+        if X[row, 0] > 0.7:
+            live.report(row, time[row])

@@ -144,7 +144,8 @@ class HindsightLearner(LiveLearner):
 
     def preview(self, step: Step, explain: bool = False) -> Verdicts:
         state, count = self.state[0], step.n_items
-        if len(step.turns) > count or state["items_until_refit"] < count or state["events_until_refit"] <= 0:
+        room = min(state["items_until_refit"], _INBOX - state["in_inbox"])
+        if len(step.turns) > count or room < count or state["events_until_refit"] <= 0:
             return super().preview(step, explain)
         rows = self.row_maker.rows(step)
         score, flag, confidence, reasons = np.empty(count), np.empty(count, bool), np.empty(count), np.empty(rows.shape)
