@@ -6,8 +6,8 @@ import numpy as np
 from common import arguments, commit_streams, report, seconds
 
 import belated
+from belated.evaluation.metrics import faded_recalls
 from belated.experiments.odasc import DECAYS, DELTAS, SIZES, TUNING_ITEMS, Variant
-from belated.stream.metrics import faded_recalls
 
 
 def one_by_one(history, seeds):

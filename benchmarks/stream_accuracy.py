@@ -4,10 +4,10 @@ import numpy as np
 from common import arguments, commit_streams, report
 
 import belated
-from belated.io.times import DAY
-from belated.stream.evaluate import evaluate, replay_all
-from belated.stream.judge import BASELINE
-from belated.stream.metrics import doubt_error
+from belated.data.times import DAY
+from belated.evaluation.evaluate import evaluate, replay_all
+from belated.evaluation.judge import BASELINE
+from belated.evaluation.metrics import doubt_error
 
 MODELS = {"ob": belated.OB(), "oob": belated.OOB(), "odasc": belated.ODaSC(), "hindsight": belated.Hindsight()}
 CHOSEN_ON = ("brackets", "camel", "django", "jgroups", "tomcat", "wp-calypso")

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from belated.learners.base import NEGATIVE, POSITIVE, SCORE, TURN
+from belated.features.step import NEGATIVE, POSITIVE, SCORE, TURN
 
 
 def turns(time, event_time, wait):

@@ -5,7 +5,23 @@ import belated
 
 ROOT = Path(belated.__file__).parent
 # Each may import only from those after it.
-LAYERS = ["cli", "experiments", "git", "report", "interop", "stream", "learners", "tabular", "io", "compiled", "errors"]
+LAYERS = [
+    "cli",
+    "experiments",
+    "git",
+    "report",
+    "interop",
+    "live",
+    "evaluation",
+    "stream",
+    "learners",
+    "features",
+    "tabular",
+    "io",
+    "data",
+    "compiled",
+    "errors",
+]
 
 
 def imported_layers(path):

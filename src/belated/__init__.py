@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from belated.errors import InputError as InputError
-    from belated.learners.bagging import OB as OB
-    from belated.learners.bagging import OOB as OOB
-    from belated.learners.bagging import ODaSC as ODaSC
+    from belated.learners.bagging.model import OB as OB
+    from belated.learners.bagging.model import OOB as OOB
+    from belated.learners.bagging.model import ODaSC as ODaSC
     from belated.learners.hindsight.model import Hindsight as Hindsight
+    from belated.live.monitor import Monitor as Monitor
     from belated.stream.generate import generate as generate
-    from belated.stream.monitor import Monitor as Monitor
     from belated.stream.replay import replay as replay
     from belated.tabular.cddl import CDDL as CDDL
     from belated.tabular.ensemble import IMLEnsemble as IMLEnsemble
@@ -22,10 +22,10 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "Hindsight": "learners.hindsight.model",
-    "Monitor": "stream.monitor",
-    "OB": "learners.bagging",
-    "OOB": "learners.bagging",
-    "ODaSC": "learners.bagging",
+    "Monitor": "live.monitor",
+    "OB": "learners.bagging.model",
+    "OOB": "learners.bagging.model",
+    "ODaSC": "learners.bagging.model",
     "generate": "stream.generate",
     "replay": "stream.replay",
     "CDDL": "tabular.cddl",

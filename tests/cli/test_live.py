@@ -148,7 +148,7 @@ def test_a_full_disk_leaves_the_old_state(history, save, state):
 # Forks a loaded program for each line of input, so that the kills fall in the work and not in the imports.
 SERVER = """
 import os, signal, sys, time
-import belated.report.live, belated.report.streams, belated.stream.nightly
+import belated.report.live, belated.report.streams, belated.live.nightly
 from belated.cli import main
 main(["score", *sys.argv[2:]], standalone_mode=False)
 belated.Monitor.load(sys.argv[2]).evaluate()

@@ -4,10 +4,10 @@ import pytest
 from scipy import stats
 
 import belated
+from belated.evaluation.metrics import measure
 from belated.experiments import odasc
 from belated.experiments.significance import holm, rank_methods
 from belated.stream.history import as_history
-from belated.stream.metrics import measure
 
 
 @pytest.fixture(scope="module")

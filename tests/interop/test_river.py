@@ -7,8 +7,8 @@ from sklearn.metrics import roc_auc_score
 from streams import DAY, untidy
 
 import belated
+from belated.features.step import SCORE
 from belated.interop.river import OB, OOB, ODaSC
-from belated.learners.base import SCORE
 
 
 @pytest.mark.parametrize(

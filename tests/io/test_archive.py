@@ -10,7 +10,7 @@ import pytest
 from saved import make
 
 from belated import InputError, Monitor
-from belated.io.features import as_features
+from belated.data.features import as_features
 from belated.tabular.model import TableModel
 
 STATES, MODELS = (sorted(make.HERE.glob(pattern)) for pattern in ("*.state", "*.model"))

@@ -9,8 +9,8 @@ import polars as pl
 import pytest
 
 from belated import InputError
+from belated.data.features import category_code
 from belated.io import sources
-from belated.io.features import category_code
 from belated.io.output import save_csv
 from belated.io.table import Table
 
@@ -78,7 +78,7 @@ def test_a_file_reads_the_same_however_it_was_saved(write, content):
     assert table.text(table.find("id")) == ["007", "12345678901234567890"]
     assert table.times(table.find("time"))[0].tolist() == [JANUARY_31, JANUARY_31 + 86_400]
     features = table.features(table.names[2:])
-    assert features.schema.is_text == (False, True, False)
+    assert features.spec.is_text == (False, True, False)
     expected = [[1200.5, category_code("Köln"), 1], [np.nan, category_code("Orléans"), 0]]
     np.testing.assert_array_equal(features.values, expected)
 

@@ -6,9 +6,9 @@ import plain
 import pytest
 
 from belated.compiled import lanes
-from belated.learners import confidence
-from belated.learners.base import SCORE
-from belated.learners.confidence import ConfidenceEstimator
+from belated.features.step import SCORE
+from belated.learners.bagging import confidence
+from belated.learners.bagging.confidence import ConfidenceEstimator
 
 
 @numba.njit

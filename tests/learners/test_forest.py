@@ -3,8 +3,8 @@ import plain
 import pytest
 from river.tree import HoeffdingTreeClassifier
 
-from belated.learners.base import SCORE
-from belated.learners.forest import Forest, vote
+from belated.features.step import SCORE
+from belated.learners.bagging.forest import Forest, vote
 
 
 def sample(n, seed):

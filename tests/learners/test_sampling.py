@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 from belated.compiled.random import uniform
-from belated.learners.base import SCORE
-from belated.learners.sampling import Sampler, draw_poisson, imbalance_factor, sampling_rate
+from belated.features.step import SCORE
+from belated.learners.bagging.sampling import Sampler, draw_poisson, imbalance_factor, sampling_rate
 
 
 def test_class_sizes_are_updated_before_the_factor_is_taken():

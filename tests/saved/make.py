@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 import belated
-from belated.io.features import as_features
-from belated.stream import saving
+from belated.data.features import as_features
+from belated.live import saving
 from belated.tabular import model as table_model
 
 HERE = Path(__file__).parent

@@ -2,7 +2,7 @@ import numpy as np
 import plain
 import pytest
 
-from belated.learners.base import NEGATIVE, POSITIVE, SCORE
+from belated.features.step import NEGATIVE, POSITIVE, SCORE
 from belated.stream.schedule import Schedule
 
 

@@ -10,7 +10,7 @@ from belated.errors import InputError
 from belated.report.terminal import show, show_json, tell
 
 if TYPE_CHECKING:
-    from belated.stream.judge import Evaluation
+    from belated.evaluation.judge import Evaluation
 
 _model_options = shared.bundle(
     click.option(
@@ -60,22 +60,25 @@ def evaluate(
 
     STREAM has the columns time, event_time (empty where there was no event), optionally id, and features.
     """
+    from belated.data.times import as_duration, as_moment
+    from belated.evaluation.evaluate import evaluate, replay_all
+    from belated.evaluation.leaks import refuse_leaks
     from belated.io.output import as_records, save_csv
-    from belated.io.times import as_duration, as_moment
+    from belated.learners.base import Offer, offers_of, require_offer
     from belated.report.streams import prediction_columns
-    from belated.stream.evaluate import evaluate, replay_all
     from belated.stream.files import Layout, read_stream
 
     models, seconds = shared.make_models(names, options), as_duration(wait, "--wait")
     end = None if as_of is None else as_moment(as_of, "--as-of")
     if explain and not predictions:
         raise InputError("--explain adds columns to the predictions. Give --predictions too.")
-    if suspects and "hindsight" not in models:
-        raise InputError("Only Hindsight lists suspects. Add --model hindsight.")
+    if suspects:
+        require_offer(offers_of(models.values()), Offer.SUSPICION)
     if predictions and len(models) > 1:
         raise InputError("--predictions writes one model's scores. Give one --model.")
     shared.check_outputs([predictions, report], [path])
     stream = read_stream(path, Layout(**options), with_ids=bool(predictions or suspects))
+    refuse_leaks(stream.history, stream.kept)
     tell(*stream.notes)
     with shared.working("Replaying", len(models) * len(stream.rows)) as advance:
         replays = replay_all(stream, models, seconds, explain=explain, memory=memory, threads=threads, progress=advance)
@@ -86,8 +89,9 @@ def evaluate(
         save_csv(predictions, prediction_columns(stream, result.score, result.flag, result.reasons))
     listed = []
     if suspects:
-        rows = replays["hindsight"].suspects(suspects)
-        columns = {"row": stream.rows, **ids, "chance": replays["hindsight"].suspicion}
+        result = next(replays[name] for name, model in models.items() if Offer.SUSPICION in model.offers)
+        rows = result.suspects(suspects)
+        columns = {"row": stream.rows, **ids, "chance": result.suspicion}
         listed = as_records({name: column[rows] for name, column in columns.items()})
     _present(evaluation, listed, as_json, report, path.name)
 
@@ -113,9 +117,9 @@ def demo(
     """Generate a stream, replay it and judge the model."""
     import numpy as np
 
+    from belated.data.times import as_duration
+    from belated.evaluation.evaluate import evaluate, replay_all
     from belated.io.output import save_csv
-    from belated.io.times import as_duration
-    from belated.stream.evaluate import evaluate, replay_all
     from belated.stream.files import StreamFile
     from belated.stream.generate import generate
     from belated.stream.history import as_history
@@ -129,7 +133,7 @@ def demo(
         "with a median of {median_delay}. Drift: {drift}.".format(**shape)
     )
     if out:
-        features = dict(zip(history.features.schema.names, history.features.values.T, strict=True))
+        features = dict(zip(history.features.spec.names, history.features.values.T, strict=True))
         save_csv(out, {"id": rows, "time": history.time, "event_time": history.event_time, **features})
     with shared.working("Replaying", len(models) * items) as advance:
         stream = StreamFile(history, rows)

@@ -44,6 +44,7 @@ def tune(
 
     What --set names stays fixed. --wait is tried beside the quartiles of the delays.
     """
+    from belated.evaluation.leaks import refuse_leaks
     from belated.experiments.grid import Runner
     from belated.experiments.tune import tune
     from belated.io.output import replacing
@@ -57,6 +58,7 @@ def tune(
         dict(map(shared.parse_setting, settings)),
     )
     stream = read_stream(path, Layout(**layout))
+    refuse_leaks(stream.history, stream.kept)
     tell(*stream.notes)
     result = tune(stream, model, wait, early, set(fixed), Runner(jobs, scheduler), shared.working)
     choice, metrics = {"model": name, "wait": result.wait, "settings": fixed | result.settings}, result.rest.metrics

@@ -10,8 +10,8 @@ from belated.errors import InputError
 from belated.report.terminal import show, show_csv, show_json, tell
 
 if TYPE_CHECKING:
-    from belated.stream.monitor import Monitor
-    from belated.stream.nightly import Outcome
+    from belated.live.monitor import Monitor
+    from belated.live.nightly import Outcome
 
 _feed_options = shared.bundle(
     click.argument("items", type=shared.INPUT),
@@ -49,10 +49,11 @@ def update(
     STATE is made if there is none, with the model options given then. ITEMS has the columns id and time, the
     features, and optionally event_time. Running the same files again changes nothing, and gives the same scores.
     """
-    from belated.io.times import as_duration
+    from belated.data.times import as_duration
+    from belated.live import nightly
+    from belated.live.monitor import Monitor
     from belated.report import live, streams
-    from belated.stream import commit_guru, nightly
-    from belated.stream.monitor import Monitor
+    from belated.stream import commit_guru
 
     shared.check_outputs([state, predictions], [items, events])
     with (
@@ -87,8 +88,8 @@ def score(
     state: Path, items: Path, events: Path | None, predictions: Path | None, explain: bool, as_json: bool, **layout: Any
 ) -> None:
     """Score items as `update` would, and change nothing."""
-    from belated.stream import nightly
-    from belated.stream.monitor import Monitor
+    from belated.live import nightly
+    from belated.live.monitor import Monitor
 
     shared.check_outputs([predictions], [state, items, events])
     with shared.working("Scoring") as advance:
@@ -99,7 +100,7 @@ def score(
 
 def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> None:
     """Take the model's options out of the command's. A job may repeat them every night, but not change them."""
-    from belated.io.times import as_duration
+    from belated.data.times import as_duration
 
     saved: dict[str, Any] = {
         "name": type(monitor.model).__name__.lower(),

@@ -148,10 +148,12 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
 
 def make_models(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, "Model"]:
     """Take the models' options out of a command's, and make the models."""
+    from belated.learners.base import Offer, offers_of, require_offer
+
     names, settings, seed = names or (DEFAULT_MODEL,), options.pop("settings"), options.pop("seed")
     chosen = {key: options.pop(key) for key in HINDSIGHT_OPTIONS}
-    if "hindsight" not in names and any(value is not None for value in chosen.values()):
-        raise InputError("Only Hindsight takes a horizon, a budget or costs. Leave them out, or use --model hindsight.")
+    if any(value is not None for value in chosen.values()):
+        require_offer(offers_of(getattr(belated, MODELS[name]) for name in names), Offer.CHANCES)
     return configure({name: MODELS[name] for name in names}, settings, seed=seed, **chosen)
 
 

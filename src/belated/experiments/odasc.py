@@ -7,21 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from belated.data.times import DAY
 from belated.errors import InputError
+from belated.evaluation.baseline import size_rule
+from belated.evaluation.metrics import confidence_error, doubt_error, faded_recalls, measure
 from belated.experiments.grid import Cell
-from belated.io.times import DAY
-from belated.learners.bagging import ODaSC
-from belated.learners.base import NEGATIVE, SCORE
-from belated.learners.confidence import ConfidenceEstimator
-from belated.learners.forest import GRACE_PERIOD, Forest, vote
+from belated.features.categories import RowMaker
+from belated.features.step import NEGATIVE, SCORE
+from belated.learners.bagging.confidence import ConfidenceEstimator
+from belated.learners.bagging.forest import GRACE_PERIOD, Forest, vote
+from belated.learners.bagging.model import ODaSC
+from belated.learners.bagging.sampling import Sampler
 from belated.learners.hindsight.model import Hindsight
-from belated.learners.rows import RowMaker
-from belated.learners.sampling import Sampler
 from belated.stream import commit_guru
-from belated.stream.baseline import size_rule
 from belated.stream.files import Layout, StreamFile, read_stream
 from belated.stream.history import History, time_order
-from belated.stream.metrics import confidence_error, doubt_error, faded_recalls, measure
 from belated.stream.replay import replay
 from belated.stream.schedule import Schedule
 
@@ -90,15 +90,15 @@ class Variant:
     """One of the paper's methods on one stream. The schedule is made once, and the confidence once for each δ."""
 
     def __init__(self, history: History, method: str) -> None:
-        self.method, self.truth, schema = method, np.isfinite(history.event_time), history.features.schema
-        step = Schedule(len(schema.names), WAIT).admit(history.features.values, history.time, history.event_time)
+        self.method, self.truth, spec = method, np.isfinite(history.event_time), history.features.spec
+        step = Schedule(len(spec.names), WAIT).admit(history.features.values, history.time, history.event_time)
         is_right = ~((step.turns["role"] == NEGATIVE) & self.truth[step.turns["item"]])
         kept = is_right | (method != "odasc-flt")
-        self.turns, self.rows, self.is_right = step.turns[kept], RowMaker(schema).rows(step)[kept], is_right[kept]
+        self.turns, self.rows, self.is_right = step.turns[kept], RowMaker(spec).rows(step)[kept], is_right[kept]
         self.decays = (1.0,) if method == "ob" else DECAYS
         self.deltas = (1.0,) if method in ("ob", "oob") else DELTAS
         self._estimated = {
-            delta: ConfidenceEstimator(len(schema.names), ODaSC.max_clusters, delta).confidence(self.turns, self.rows)
+            delta: ConfidenceEstimator(len(spec.names), ODaSC.max_clusters, delta).confidence(self.turns, self.rows)
             for delta in (DELTAS if method in ("odasc", "odasc-flt") else ())
         }
 

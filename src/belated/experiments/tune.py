@@ -6,15 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from belated.data.times import as_duration, describe_duration
 from belated.errors import InputError
+from belated.evaluation.evaluate import evaluate
+from belated.evaluation.judge import Evaluation
+from belated.evaluation.metrics import measure
 from belated.experiments.grid import Cell, Runner
-from belated.io.times import as_duration, describe_duration
 from belated.report.terminal import Progress
-from belated.stream.evaluate import evaluate
 from belated.stream.files import StreamFile
 from belated.stream.history import History, time_order
-from belated.stream.judge import Evaluation
-from belated.stream.metrics import measure
 from belated.stream.replay import replay
 
 GRID = {

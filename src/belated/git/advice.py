@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from belated.evaluation.metrics import auc
 from belated.git.content import Content
 from belated.git.project import Project
 from belated.git.risk import HORIZON, LEAST_COMMITS, LEAST_FIXED, SIZE, WAIT, Scored, score_eras
 from belated.git.store import Touched
 from belated.git.timeline import Landed
-from belated.stream.metrics import auc
 
 PEERS = 1_000
 _ALIKE = 100

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from belated.evaluation.judge import BASELINE, within_horizon
+from belated.evaluation.metrics import BLOCKS, T_95, auc, calibration_error, caught_in_top
 from belated.git.project import Project
 from belated.git.risk import HORIZON, SIZE, WAIT, as_history, score_eras
 from belated.git.timeline import read_landed
 from belated.stream.history import History
-from belated.stream.judge import BASELINE, within_horizon
-from belated.stream.metrics import BLOCKS, T_95, auc, calibration_error, caught_in_top
 
 Figures = dict[str, float | None]
 

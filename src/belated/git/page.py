@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from belated.evaluation.baseline import size_rule
+from belated.evaluation.judge import BASELINE, within_horizon
 from belated.git import wording
 from belated.git.backtest import Backtest
 from belated.git.risk import HORIZON, SIZE, WAIT
 from belated.report import charts
 from belated.report.page import Page, Part
-from belated.stream.baseline import size_rule
-from belated.stream.judge import BASELINE, within_horizon
 
 
 def backtest_page(result: Backtest, title: str) -> Page:

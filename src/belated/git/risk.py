@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data.features import Features, FeatureSpec
+from belated.data.times import DAY
 from belated.git import content
 from belated.git.project import Project
 from belated.git.timeline import Landed, find_labels, read_landed
-from belated.io.features import Features, Schema
-from belated.io.times import DAY
-from belated.learners.bagging import ODaSC
+from belated.learners.bagging.model import ODaSC
 from belated.learners.hindsight.model import Hindsight
 from belated.learners.hindsight.risk import sigmoid
 from belated.stream.history import History
@@ -66,7 +66,7 @@ def as_history(project: Project, landed: list[Landed]) -> tuple[list[Landed], Hi
     adds_code = values[:, content.NAMES.index(SIZE)] > 0
     commits = [commit for commit, keep in zip(landed, adds_code.tolist(), strict=True) if keep]
     values = values[adds_code][:, list(map(content.NAMES.index, PRIOR))]
-    features = Features(np.ascontiguousarray(values), Schema(tuple(PRIOR), (False,) * len(PRIOR)))
+    features = Features(np.ascontiguousarray(values), FeatureSpec(tuple(PRIOR), (False,) * len(PRIOR)))
     event_time = [labels[commit.number].fix.clock if commit.number in labels else np.nan for commit in commits]
     return commits, History(
         features, np.array([commit.clock for commit in commits], float), np.array(event_time, float)
@@ -87,7 +87,7 @@ def _replay(commits: list[Landed], history: History, model: str, seed: int) -> S
     if not commits:
         return Scored(commits, history, np.zeros(0), np.zeros(0, bool), None, None)
     if model == "odasc":
-        logarithms = Features(np.log1p(history.features.values), history.features.schema)
+        logarithms = Features(np.log1p(history.features.values), history.features.spec)
         result = replay(ODaSC(seed=seed), logarithms, history.time, history.event_time, WAIT)
         return Scored(commits, history, result.score, result.flag, None, None)
     hindsight = Hindsight(horizon=HORIZON, prior=PRIOR, prior_scale=_PRIOR_SCALE, seed=seed)

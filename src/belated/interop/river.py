@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from belated.data.features import FeatureSpec, as_number, category_code, is_missing, require_feature_count
 from belated.errors import missing_extra
-from belated.io.features import Schema, as_number, category_code, is_missing, require_feature_count
-from belated.learners import bagging
-from belated.learners.base import SCORE, TURN, Step
+from belated.features.step import SCORE, TURN, Step
+from belated.learners.bagging import model as bagging
 
 try:
     from river import base
@@ -57,7 +57,7 @@ class OB(base.Classifier):
         columns = self._columns | columns
         require_feature_count(len(columns))
         model = self._settings(**self._get_params() | {"seed": self.seed or 0})
-        wider = model.start(Schema(tuple(map(str, columns)), tuple(columns.values())), 0.0)
+        wider = model.start(FeatureSpec(tuple(map(str, columns)), tuple(columns.values())), 0.0)
         for name, array in self._learner.arrays().items() if self._learner else ():
             wider.arrays()[name][tuple(map(slice, array.shape))] = array
         self._columns, self._learner = columns, wider

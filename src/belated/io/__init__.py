@@ -1,1 +1,1 @@
-"""Users' data on its way in and out: frames, times and files."""
+"""File formats to raw columns, saved archives, and output."""

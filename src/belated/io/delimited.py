@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 
+from belated.data.features import as_number
 from belated.errors import InputError
-from belated.io.features import as_number
 
 _SEPARATORS = "\t;|,"  # of two that fit equally well the earlier wins, since a comma may be a decimal mark
 _SAMPLE_ROWS = 200

@@ -15,10 +15,10 @@ from pathlib import Path
 import charset_normalizer
 import duckdb
 
+from belated.data.features import MAX_FEATURES
 from belated.errors import InputError
 from belated.io.arff import arff_layout, is_arff
 from belated.io.delimited import Delimited, find_layout, tidy_lines
-from belated.io.features import MAX_FEATURES
 from belated.io.workbook import workbook_as_csv
 
 MAX_BYTES = 1 << 30

@@ -8,12 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from belated.errors import InputError
-from belated.io import dates
-from belated.io.features import (
+from belated.data.features import (
     MISSING_WORDS,
     Features,
-    Schema,
+    FeatureSpec,
     as_number_or_truth,
     as_numbers,
     category_codes,
@@ -21,6 +19,8 @@ from belated.io.features import (
     name_key,
     require_feature_count,
 )
+from belated.errors import InputError
+from belated.io import dates
 from belated.io.numbers import find_decimal_mark, number_sql
 from belated.io.output import unescape_cell
 from belated.io.sources import open_source
@@ -106,12 +106,12 @@ class Table:
         }
         return Features.from_columns(columns, text)
 
-    def features_like(self, schema: Schema, undecided: Collection[int] = ()) -> Features:
+    def features_like(self, schema: FeatureSpec, undecided: Collection[int] = ()) -> Features:
         """The features that a saved model knows, matched by name and read as it read them, if it has decided how."""
         names = [self.require(name, "The model needs it.") for name in schema.names]
         text = {name for name, is_text in zip(names, schema.is_text, strict=True) if is_text}
         features = self.features(names, text, set(names) - text - {names[column] for column in undecided})
-        return Features(features.values, Schema(schema.names, features.schema.is_text))
+        return Features(features.values, FeatureSpec(schema.names, features.spec.is_text))
 
     def times(self, *names: str) -> list[np.ndarray]:
         """Unix seconds, and NaN where a cell is empty. The columns settle their order of day and month together."""

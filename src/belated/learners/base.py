@@ -1,43 +1,51 @@
-"""What the label schedule and a learner say to each other."""
+"""What a learner must and may offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from copy import deepcopy
-from typing import NamedTuple
+from enum import Flag, auto
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from belated.data.features import FeatureSpec
 from belated.errors import InputError
-from belated.io.features import Schema
-
-CANNOT_EXPLAIN = "Only Hindsight explains its scores. Use that model, or do without the explanation."
-
-# A turn's role. The first two are labels, and equal the class that they teach.
-NEGATIVE, POSITIVE, SCORE = 0, 1, 2
-
-# `item` counts items from 0 in the order of their arrival; `time` is when the turn fell due.
-TURN = np.dtype([("item", np.int64), ("role", np.int64), ("time", np.float64)])
+from belated.features.step import Step
 
 
-class Step(NamedTuple):
-    """Labels to learn and items to score, in order. A run of labels is a batch; the last turn is a score.
+class Offer(Flag):
+    """What a model gives besides a score and a flag."""
 
-    The arrays belong to the schedule, and hold only until it makes its next step.
-    """
-
-    turns: np.ndarray
-    features: np.ndarray  # item i is in row i % len(features)
-    n_items: int
-
-
-def lengthened(ring: np.ndarray, length: int) -> np.ndarray:
-    """A ring of at least `length`. Repeating a ring keeps every item at its index modulo the new length."""
-    while len(ring) < length:
-        ring = np.concatenate([ring, ring])
-    return ring
+    NOTHING = 0
+    CHANCES = auto()  # a score is the calibrated chance of an event within the horizon
+    REASONS = auto()  # what each feature added to a score
+    DOUBT = auto()  # the chance, when an item is presumed negative, that this is wrong
+    SUSPICION = auto()  # that chance at any later time
+    PRIOR = auto()  # it can start from what is known of a feature, and scales raw features itself
 
 
-class Verdicts(NamedTuple):
+_REFUSALS = {
+    Offer.CHANCES: "Only Hindsight takes a horizon, a budget or costs. Leave them out, or use that model.",
+    Offer.REASONS: "Only Hindsight explains its scores. Use that model, or do without the explanation.",
+    Offer.SUSPICION: "Only Hindsight lists suspects. Use that model.",
+}
+
+
+def offers_of(models: Iterable["Model"]) -> Offer:
+    """All that any of the models offers."""
+    offers = Offer.NOTHING
+    for model in models:
+        offers |= model.offers
+    return offers
+
+
+def require_offer(offers: Offer, wanted: Offer) -> None:
+    """Refuse a request that none of `offers` meets."""
+    if wanted not in offers:
+        raise InputError(_REFUSALS[wanted])
+
+
+class Predictions(NamedTuple):
     """A score and a flag for each item of a step, and the confidence in the label of each of its turns."""
 
     score: np.ndarray
@@ -51,15 +59,16 @@ class Learner(ABC):
     """A model at work: it has state, and takes the steps of one stream."""
 
     @abstractmethod
-    def take(self, step: Step) -> Verdicts:
+    def take(self, step: Step) -> Predictions:
         """Learn the step's labels and score its items."""
 
-    def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
+    def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Predictions]:
         """The same as `take` on each step, with the help of threads where the learner can use them."""
         return map(self.take, steps)
 
-    def take_and_explain(self, step: Step) -> Verdicts:
-        raise InputError(CANNOT_EXPLAIN)
+    def take_and_explain(self, step: Step) -> Predictions:
+        """`take`, with reasons. Only for a model that offers them."""
+        raise NotImplementedError
 
     def suspicion(self, features: np.ndarray, items: np.ndarray, now: float) -> np.ndarray:
         """The chance that each of some remembered items, with no event by now, will have one; NaN if it can't tell."""
@@ -74,13 +83,13 @@ class LiveLearner(Learner):
 
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
-        """The state itself, by the names that saved files use. Its shapes follow from the settings and the schema."""
+        """The state itself, by the names that saved files use. Its shapes follow from the settings and the spec."""
 
     @abstractmethod
     def restore(self) -> None:
         """After `arrays` were filled from a file: check what compiled code relies on, and rebuild what follows."""
 
-    def preview(self, step: Step, explain: bool = False) -> Verdicts:
+    def preview(self, step: Step, explain: bool = False) -> Predictions:
         """What `take` would say, with nothing changed."""
         twin = deepcopy(self, {id(self.memos): self.memos})  # a step only writes the memos of items to come
         return twin.take_and_explain(step) if explain else twin.take(step)
@@ -93,6 +102,16 @@ class LiveLearner(Learner):
 class Model(ABC):
     """The settings of a stream model. It has no state, so one model can start any number of runs."""
 
+    offers: ClassVar[Offer] = Offer.NOTHING
+
     @abstractmethod
-    def start(self, schema: Schema, wait: float) -> Learner:
+    def start(self, spec: FeatureSpec, wait: float) -> Learner:
         """A learner that knows nothing yet."""
+
+    def horizon_for(self, wait: float) -> float:
+        """The horizon of its chances, in seconds. Only for a model that offers them."""
+        raise NotImplementedError
+
+    def with_prior(self, slopes: Mapping[str, float]) -> Self:
+        """The model with these log-odds per standard deviation, unless it has its own. Only if it offers a prior."""
+        raise NotImplementedError

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from belated.data.features import Features, columns_of
 from belated.errors import InputError
-from belated.io.features import Features, columns_of
-from belated.learners.base import SCORE, Learner, Step, Verdicts
+from belated.features.categories import RowMaker
+from belated.features.step import SCORE, Step
+from belated.learners.base import Learner, Predictions
 from belated.learners.hindsight.risk import sigmoid
-from belated.learners.rows import RowMaker
 
 
 def adopt(model: Any, X: Any, features: Features) -> Learner:
@@ -26,25 +27,25 @@ def adopt(model: Any, X: Any, features: Features) -> Learner:
     )
 
 
-def _verdicts(step: Step, score: list[float], flag: list[bool]) -> Verdicts:
-    return Verdicts(np.array(score, float), np.array(flag, bool), step.turns, np.ones(len(step.turns)))
+def _verdicts(step: Step, score: list[float], flag: list[bool]) -> Predictions:
+    return Predictions(np.array(score, float), np.array(flag, bool), step.turns, np.ones(len(step.turns)))
 
 
 class _RiverLearner(Learner):
     """River gets each item as a dict without its missing values, with text as it was written, and True or False."""
 
     def __init__(self, model: Any, X: Any, features: Features) -> None:
-        self.model, self.names = model, features.schema.names
+        self.model, self.names = model, features.spec.names
         columns = (
-            columns_of(X if hasattr(X, "columns") else np.asarray(X, object)) if any(features.schema.is_text) else {}
+            columns_of(X if hasattr(X, "columns") else np.asarray(X, object)) if any(features.spec.is_text) else {}
         )
         self.words = {
             name: dict(zip(features.column(name)[::-1].tolist(), np.asarray(columns[name])[::-1].tolist(), strict=True))
-            for name, is_text in zip(*features.schema, strict=True)
+            for name, is_text in zip(*features.spec, strict=True)
             if is_text
         }
 
-    def take(self, step: Step) -> Verdicts:
+    def take(self, step: Step) -> Predictions:
         score, flag = [], []
         for item, role, _ in step.turns.tolist():
             values = zip(self.names, step.features[item % len(step.features)].tolist(), strict=True)
@@ -72,9 +73,9 @@ class _ScikitLearner(Learner):
     """Each batch of labels is one call of `partial_fit`. A category stands as its event rate so far, or 0."""
 
     def __init__(self, model: Any, features: Features) -> None:
-        self.model, self.row_maker, self.width = model, RowMaker(features.schema), len(features.schema.names)
+        self.model, self.row_maker, self.width = model, RowMaker(features.spec), len(features.spec.names)
 
-    def take(self, step: Step) -> Verdicts:
+    def take(self, step: Step) -> Predictions:
         rows, roles, text = self.row_maker.rows(step)[:, : self.width], step.turns["role"], self.row_maker.text_columns
         rows[:, text] = np.nan_to_num(rows[:, text])
         score: list[float] = []

@@ -9,9 +9,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
-from belated.io.times import DAY, describe_duration
+from belated.data.times import DAY, describe_duration
+from belated.evaluation.metrics import faded_recalls, gain_curve, reliability
 from belated.report.page import Part
-from belated.stream.metrics import faded_recalls, gain_curve, reliability
 
 _INK, _GREY = "#5b6675", "#8b95a3"
 _COLOURS = ["#0b6fb8", "#d9730d", "#1a936f", "#b0468c", "#7057c9", "#a38a00", "#c23b3b"]

@@ -1,9 +1,9 @@
 """The page of `belated evaluate --report`."""
 
-from belated.io.times import describe_duration
+from belated.data.times import describe_duration
+from belated.evaluation.judge import Evaluation, within_horizon
 from belated.report import charts, streams
 from belated.report.page import Page, Part
-from belated.stream.judge import Evaluation, within_horizon
 
 
 def stream_page(evaluation: Evaluation, title: str) -> Page:
@@ -15,6 +15,8 @@ def stream_page(evaluation: Evaluation, title: str) -> Page:
     if evaluation.horizon:
         happened = within_horizon(history, evaluation.horizon, evaluation.end)[skip:]
         what = f"an event within {describe_duration(evaluation.horizon)}"
-        parts += charts.calibration(happened, verdicts["hindsight"][0][skip:][: len(happened)], "hindsight", what)
+        for name in evaluation.models:
+            if evaluation.metrics[name]["calibration_error"] is not None:
+                parts += charts.calibration(happened, verdicts[name][0][skip:][: len(happened)], name, what)
     parts += charts.gain(truth[skip:], {name: score[skip:] for name, (score, _) in verdicts.items()}, "items", "events")
     return Page(title, streams.verdicts(evaluation) or evaluation.notes, [streams.summary(evaluation)], parts)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from belated.io.times import describe_duration
+from belated.data.times import describe_duration
+from belated.evaluation.judge import BASELINE, Evaluation
 from belated.report.terminal import figure, table
 from belated.report.verdict import verdict
 from belated.stream.files import StreamFile
-from belated.stream.judge import BASELINE, Evaluation
 
 HEADINGS = {
     "gmean": "G-mean",

@@ -1,1 +1,1 @@
-"""Streams whose labels arrive late: the label schedule, and what drives and judges a learner through it."""
+"""The label schedule, the engine that drives a learner by it, replay, and the generator."""

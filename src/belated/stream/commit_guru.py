@@ -1,14 +1,11 @@
 """The Commit Guru preset: its columns, its invalid rows, and the features that suit each model."""
 
-from dataclasses import replace
-
 import numpy as np
 
+from belated.data.features import Features
 from belated.errors import InputError
-from belated.io.features import Features
 from belated.io.table import Table
-from belated.learners.base import Model
-from belated.learners.hindsight.model import Hindsight
+from belated.learners.base import Model, Offer
 
 # Groups that publish these files spell the columns differently.
 COLUMNS = {
@@ -38,15 +35,15 @@ def read_features(table: Table) -> tuple[Features, np.ndarray]:
 
 def prepare(model: Model, features: Features) -> tuple[Model, Features]:
     """The model and the features as they suit each other."""
-    if not isinstance(model, Hindsight):
+    if Offer.PRIOR not in model.offers:
         return model, _papers_features(features)
     # Before any fix is known, a commit that adds more lines is the riskier.
-    return replace(model, prior={SIZE: 0.6} if model.prior is None else model.prior), _with_ratios(features)
+    return model.with_prior({SIZE: 0.6}), _with_ratios(features)
 
 
 def size_feature(model: Model) -> str | None:
     """Lines added, if the model's features hold them unchanged."""
-    return SIZE if isinstance(model, Hindsight) else None
+    return SIZE if Offer.PRIOR in model.offers else None
 
 
 def _with_ratios(features: Features) -> Features:

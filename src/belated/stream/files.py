@@ -2,18 +2,17 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from belated.data.features import Features
+from belated.data.times import DAY
 from belated.errors import InputError
-from belated.io.features import Features
 from belated.io.table import Table
-from belated.io.times import DAY
 from belated.learners.base import Model
 from belated.stream import commit_guru
-from belated.stream.columns import Columns
 from belated.stream.history import History, check_times
-from belated.stream.leaks import refuse_leaks
 
 
 @dataclass(frozen=True)
@@ -42,6 +41,7 @@ class StreamFile:
     ids: np.ndarray | None = None
     preset: str | None = None
     notes: list[str] = field(default_factory=list)
+    kept: set[str] = field(default_factory=set)
 
     def prepare(self, model: Model) -> tuple[Model, History]:
         """With the preset's knowledge, if there is one."""
@@ -59,7 +59,7 @@ def read_stream(path: Path, layout: Layout, with_ids: bool = False) -> StreamFil
     return _read_items(table, layout, roles, None, with_ids)
 
 
-def read_feed(path: Path, layout: Layout, columns: Columns | None, could_be_days: bool) -> StreamFile:
+def read_feed(path: Path, layout: Layout, columns: Any, could_be_days: bool) -> StreamFile:
     """New items for a live run, which knows its `columns` unless these are its first. Events are optional."""
     table = Table(path, layout.decimal, layout.date_order, could_be_days)
     if columns is None:
@@ -82,9 +82,7 @@ def read_events(path: Path, layout: Layout, could_be_days: bool) -> tuple[list[s
     return ids[given].tolist(), time[given], table.notes
 
 
-def _read_items(
-    table: Table, layout: Layout, roles: dict[str, str], columns: Columns | None, with_ids: bool
-) -> StreamFile:
+def _read_items(table: Table, layout: Layout, roles: dict[str, str], columns: Any, with_ids: bool) -> StreamFile:
     time, event_time = _read_times(table, roles)
     if layout.preset:
         if layout.ignore or layout.text:
@@ -96,13 +94,18 @@ def _read_items(
     history = History(features, time, event_time)
     history = history if valid.all() else history.select(rows)
     check_times(history.time, history.event_time, lambda row: table.locate(int(rows[row])))
-    if columns is None:
-        refuse_leaks(history, table.require_all(layout.keep, "--keep"))
     ids = np.array(table.text(roles["id"]), object)[rows] if with_ids and "id" in roles else None
-    return StreamFile(history, rows, ids, layout.preset, table.notes)
+    return StreamFile(
+        history,
+        rows,
+        ids,
+        layout.preset,
+        table.notes,
+        table.require_all(layout.keep, "--keep") if columns is None else set(),
+    )
 
 
-def _read_features(table: Table, layout: Layout, roles: dict[str, str], columns: Columns | None) -> Features:
+def _read_features(table: Table, layout: Layout, roles: dict[str, str], columns: Any) -> Features:
     if columns is None:
         left_out = {*table.require_all(layout.ignore, "--ignore"), *roles.values()}
         return table.features(

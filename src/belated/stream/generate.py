@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data.times import Duration, as_duration
 from belated.errors import require_choice, require_count, require_number
-from belated.io.times import Duration, as_duration
 
 MAX_CELLS = 500_000_000
 _START = 1_577_836_800.0  # 2020

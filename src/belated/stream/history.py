@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from belated.data.features import Features, as_features
+from belated.data.times import as_times
 from belated.errors import InputError
-from belated.io.features import Features, as_features
-from belated.io.times import as_times
 
 
 class History(NamedTuple):

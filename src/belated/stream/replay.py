@@ -1,21 +1,18 @@
 """Replay a history as it unfolded."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from belated.compiled import available_cores
+from belated.data.times import Duration, as_duration
 from belated.errors import require_count
-from belated.io.times import Duration, as_duration
-from belated.learners.base import NEGATIVE, Model, Step
+from belated.learners.base import Model, Offer, require_offer
 from belated.learners.foreign import adopt
-from belated.stream.history import History, as_history, time_order
+from belated.stream.engine import Taken, take_rows
+from belated.stream.history import as_history, time_order
 from belated.stream.schedule import DEFAULT_MEMORY, Schedule
-
-# A step holds about this many feature values: enough to hide Python's cost, few enough to stay in the cache.
-_STEP_CELLS = 50_000
 
 
 @dataclass(frozen=True)
@@ -83,41 +80,18 @@ def replay(
     True
     """
     history, wait = as_history(X, time, event_time, text), as_duration(wait, "wait")
-    threads = threads_for(len(history.time)) if threads is None else threads
-    require_count("threads", threads, 1, 4_096)
-    schedule = Schedule(len(history.features.schema.names), wait, memory)
-    learner = (
-        model.start(history.features.schema, wait) if isinstance(model, Model) else adopt(model, X, history.features)
-    )
+    if threads is not None:
+        require_count("threads", threads, 1, 4_096)
+    if explain:
+        require_offer(model.offers if isinstance(model, Model) else Offer.NOTHING, Offer.REASONS)
+    spec = history.features.spec
+    schedule = Schedule(len(spec.names), wait, memory)
+    learner = model.start(spec, wait) if isinstance(model, Model) else adopt(model, X, history.features)
     order = time_order(history.time)
-    score, flag = np.empty(len(order)), np.empty(len(order), bool)
-    doubt, suspicion = np.full((2, len(order)), np.nan)
-    reasons = np.empty(history.features.values.shape) if explain else None
-    steps, done = steps_of(history, order, schedule), 0
-    for verdicts in map(learner.take_and_explain, steps) if explain else learner.take_all(steps, threads):
-        rows = order[done : done + len(verdicts.score)]
-        score[rows], flag[rows] = verdicts.score, verdicts.flag
-        presumed = verdicts.turns["role"] == NEGATIVE
-        doubt[order[verdicts.turns["item"][presumed]]] = 1 - verdicts.confidence[presumed]
-        if reasons is not None:
-            reasons[rows] = verdicts.reasons
-        done += len(rows)
-        if progress:
-            progress(len(rows))
+    taken = Taken.blank(history, explain)
+    take_rows(schedule, learner, history, order, taken, threads=threads, progress=progress)
+    suspicion = np.full(len(order), np.nan)
     items = schedule.presumed()
     suspicion[order[items]] = learner.suspicion(schedule.features, items, schedule.clock)
-    by_name = None if reasons is None else dict(zip(history.features.schema.names, reasons.T, strict=True))
-    return Replay(score, flag, doubt, suspicion, by_name, schedule.expired_events)
-
-
-def threads_for(n_items: int) -> int:
-    """On a short stream, threads would save milliseconds and add a fifth to the CPU time."""
-    return available_cores() if n_items >= 50_000 else 1
-
-
-def steps_of(history: History, order: np.ndarray, schedule: Schedule) -> Iterator[Step]:
-    """Feed the rows in `order` to the schedule, some at a time."""
-    size = min(4_096, max(256, _STEP_CELLS // len(history.features.schema.names)))
-    for start in range(0, len(order), size):
-        part = history.select(order[start : start + size])
-        yield schedule.admit(part.features.values, part.time, part.event_time)
+    reasons = None if taken.reasons is None else dict(zip(spec.names, taken.reasons.T, strict=True))
+    return Replay(taken.score, taken.flag, taken.doubt, suspicion, reasons, schedule.expired_events)

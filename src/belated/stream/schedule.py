@@ -7,8 +7,8 @@ import numpy as np
 
 from belated.compiled import Record, inline, kernel
 from belated.errors import require_count
+from belated.features.step import NEGATIVE, POSITIVE, SCORE, TURN, Step, lengthened
 from belated.io.archive import Archive, require_sound
-from belated.learners.base import NEGATIVE, POSITIVE, SCORE, TURN, Step, lengthened
 
 DEFAULT_MEMORY = 1_000_000
 

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from belated.io.features import Features
+from belated.data.features import Features
 
 # A text column's commonest categories get a column each. If it has more, their event rates make one more column.
 MAX_INDICATORS = 16
@@ -30,7 +30,7 @@ class Encoder(NamedTuple):
     @classmethod
     def fit(cls, features: Features, y: np.ndarray, random: np.random.RandomState) -> tuple[Self, np.ndarray]:
         """The encoder, and the training rows encoded, each without the help of its own label."""
-        X, is_text = features.values, np.array(features.schema.is_text)
+        X, is_text = features.values, np.array(features.spec.is_text)
         numeric = np.flatnonzero(~is_text & ~np.isnan(X).all(axis=0))
         medians = np.nanmedian(X[:, numeric], axis=0) if len(numeric) else np.zeros(0)
         spreads = np.array(

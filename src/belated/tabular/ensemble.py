@@ -8,8 +8,8 @@ from scipy.special import expit
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from belated.data.features import Features, as_features
 from belated.errors import InputError, cost_threshold, require_choice, require_count, require_number
-from belated.io.features import Features, as_features
 from belated.tabular.bagged_metrics import BaggedMetrics
 from belated.tabular.base import BinaryClassifier, one_blas_thread
 from belated.tabular.blend import Blend, best_threshold
@@ -88,7 +88,7 @@ class IMLEnsemble(BinaryClassifier):
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(features.values, y)
         weights = _check_weights(sample_weight, len(y))
-        self.schema_, self.kept_rows_ = features.schema, np.flatnonzero(weights)
+        self.schema_, self.kept_rows_ = features.spec, np.flatnonzero(weights)
         is_positive, weights = self._find_positives(y[self.kept_rows_]), weights[self.kept_rows_]
         with one_blas_thread():
             chance = self._fit_members(features[self.kept_rows_], is_positive, weights / weights.mean())

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from belated.data.features import Features, as_number_or_truth, is_missing
 from belated.errors import InputError
-from belated.io.features import Features, as_number_or_truth, is_missing
 from belated.io.table import Table
 
 

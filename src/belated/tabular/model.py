@@ -8,9 +8,9 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
+from belated.data.features import Features, FeatureSpec
 from belated.errors import InputError
 from belated.io.archive import Archive, open_archive, require_sound, save_archive
-from belated.io.features import Features, Schema
 from belated.tabular.bagged_metrics import BaggedMetrics
 from belated.tabular.blend import Blend
 from belated.tabular.cddl import CDDL, Dictionary
@@ -30,7 +30,7 @@ class TableModel:
     """The ensemble reads raw columns itself; any other classifier gets them through the same encoder."""
 
     estimator: Any
-    schema: Schema
+    schema: FeatureSpec
     encoder: Encoder | None
 
     @classmethod
@@ -44,9 +44,9 @@ class TableModel:
             {"sample_weight": weights / weights.mean()} if weights is not None and takes_weights(estimator) else {}
         )
         if isinstance(estimator, IMLEnsemble):
-            return cls(estimator.fit(features, is_positive, **weighted), features.schema, None)
+            return cls(estimator.fit(features, is_positive, **weighted), features.spec, None)
         encoder, X = Encoder.fit(features, is_positive, np.random.RandomState(0))
-        return cls(estimator.fit(X, is_positive, **weighted), features.schema, encoder)
+        return cls(estimator.fit(X, is_positive, **weighted), features.spec, encoder)
 
     @property
     def threshold(self) -> float:
@@ -82,7 +82,7 @@ class TableModel:
     @classmethod
     def load(cls, path: Path) -> Self:
         with open_archive(path, KIND, VERSION) as (header, archive):
-            schema = Schema.from_header(header)
+            schema = FeatureSpec.from_header(header)
             model = _ESTIMATORS[header["estimator"]](**header["settings"])
             model.classes_, model.positive_ = np.array([False, True]), 1
             model.threshold_ = float(header["threshold"])

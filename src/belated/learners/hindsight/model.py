@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from belated.compiled import inline, kernel
+from belated.data.features import FeatureSpec, name_key
+from belated.data.times import Duration, as_duration
 from belated.errors import InputError, cost_threshold, require_count, require_number, require_room
+from belated.features.categories import LARGEST, RowMaker
+from belated.features.step import NEGATIVE, POSITIVE, SCORE, Step, lengthened
 from belated.io.archive import require_sound
-from belated.io.features import Schema, name_key
-from belated.io.times import Duration, as_duration
-from belated.learners.base import NEGATIVE, POSITIVE, SCORE, LiveLearner, Model, Step, Verdicts, lengthened
+from belated.learners.base import LiveLearner, Model, Offer, Predictions
 from belated.learners.hindsight import delays
 from belated.learners.hindsight.risk import sigmoid
 from belated.learners.hindsight.trainer import Trainer
-from belated.learners.rows import LARGEST, RowMaker
 
 WAITS_IN_HORIZON = 6
 _INBOX = 4_096
@@ -60,6 +62,8 @@ class Hindsight(Model):
     0.1
     """
 
+    offers = Offer.CHANCES | Offer.REASONS | Offer.DOUBT | Offer.SUSPICION | Offer.PRIOR
+
     horizon: Duration | None = None
     budget: float | None = None
     miss_cost: float | None = None
@@ -89,19 +93,22 @@ class Hindsight(Model):
     def horizon_for(self, wait: float) -> float:
         return max(WAITS_IN_HORIZON * wait, 1.0) if self.horizon is None else as_duration(self.horizon, "horizon")
 
-    def start(self, schema: Schema, wait: float) -> "HindsightLearner":
-        return HindsightLearner(self, schema, wait)
+    def with_prior(self, slopes: Mapping[str, float]) -> Self:
+        return replace(self, prior=slopes) if self.prior is None else self
+
+    def start(self, spec: FeatureSpec, wait: float) -> "HindsightLearner":
+        return HindsightLearner(self, spec, wait)
 
 
 class HindsightLearner(LiveLearner):
     """Items and events gather in an inbox. A refit falls due by their counts alone, so batching cannot move it."""
 
-    def __init__(self, model: Hindsight, schema: Schema, wait: float) -> None:
-        require_room(model.max_examples * len(schema.names) * 17, "Lower max_examples.")
+    def __init__(self, model: Hindsight, spec: FeatureSpec, wait: float) -> None:
+        require_room(model.max_examples * len(spec.names) * 17, "Lower max_examples.")
         self.model, self.wait, self.horizon = model, wait, model.horizon_for(wait)
-        self.row_maker, self.n_features = RowMaker(schema), len(schema.names)
+        self.row_maker, self.n_features = RowMaker(spec), len(spec.names)
         self.trainer = Trainer(
-            _prior_slopes(model, schema), model.prior_scale, self.horizon, model.half_life, model.max_examples
+            _prior_slopes(model, spec), model.prior_scale, self.horizon, model.half_life, model.max_examples
         )
         self.state = np.zeros(1, _STATE)
         self.inbox, self.inbox_values = np.zeros((3, _INBOX)), np.zeros((_INBOX, self.row_maker.width))
@@ -112,7 +119,7 @@ class HindsightLearner(LiveLearner):
         self.state[["by_wait", "by_horizon", "ever"]] = self.trainer.offsets[-1]
         self.state["threshold"] = 1
 
-    def take(self, step: Step, explain: bool = False) -> Verdicts:
+    def take(self, step: Step, explain: bool = False) -> Predictions:
         self.memos = lengthened(self.memos, len(step.features))
         turns, rows = step.turns, self.row_maker.rows(step)
         score, flag, confidence = np.empty(step.n_items), np.empty(step.n_items, bool), np.empty(len(turns))
@@ -135,14 +142,14 @@ class HindsightLearner(LiveLearner):
                 break
             self._refit(turns["time"][stop])
             start = stop
-        return Verdicts(
+        return Predictions(
             score, flag, turns, confidence, by_feature[turns["role"] == SCORE, : self.n_features] if explain else None
         )
 
-    def take_and_explain(self, step: Step) -> Verdicts:
+    def take_and_explain(self, step: Step) -> Predictions:
         return self.take(step, explain=True)
 
-    def preview(self, step: Step, explain: bool = False) -> Verdicts:
+    def preview(self, step: Step, explain: bool = False) -> Predictions:
         state, count = self.state[0], step.n_items
         room = min(state["items_until_refit"], _INBOX - state["in_inbox"])
         if len(step.turns) > count or room < count or state["events_until_refit"] <= 0:
@@ -150,7 +157,7 @@ class HindsightLearner(LiveLearner):
         rows = self.row_maker.rows(step)
         score, flag, confidence, reasons = np.empty(count), np.empty(count, bool), np.empty(count), np.empty(rows.shape)
         _judge(self.state, step.turns, self.trainer.risk.assess(rows, reasons)[1], score, flag, 0, confidence)
-        return Verdicts(score, flag, step.turns, confidence, reasons[:, : self.n_features])
+        return Predictions(score, flag, step.turns, confidence, reasons[:, : self.n_features])
 
     def make_text(self, column: int) -> None:
         self.memos = np.insert(self.memos, 1 + self.row_maker.make_text(column), np.nan, axis=1)
@@ -213,9 +220,9 @@ class HindsightLearner(LiveLearner):
         return float(sigmoid(risk[last] + state["by_horizon"] + 1e-9))
 
 
-def _prior_slopes(model: Hindsight, schema: Schema) -> np.ndarray:
-    places = {name_key(name): place for place, name in enumerate(schema.names)}
-    slopes = np.zeros(len(schema.names))
+def _prior_slopes(model: Hindsight, spec: FeatureSpec) -> np.ndarray:
+    places = {name_key(name): place for place, name in enumerate(spec.names)}
+    slopes = np.zeros(len(spec.names))
     for name, slope in (model.prior or {}).items():
         if name_key(name) not in places:
             raise InputError(f"prior names {name!r}, which is not a feature.")

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from belated.errors import InputError
-from belated.io.features import (
+from belated.data.features import (
     Features,
-    Schema,
+    FeatureSpec,
     as_features,
     as_number,
     category_code,
@@ -18,6 +17,7 @@ from belated.io.features import (
     name_key,
     require_feature_count,
 )
+from belated.errors import InputError
 
 
 class Columns:
@@ -27,7 +27,7 @@ class Columns:
         undecided: The places of the features that have only been missing. They count as numbers until then.
     """
 
-    def __init__(self, schema: Schema, undecided: Iterable[int]) -> None:
+    def __init__(self, schema: FeatureSpec, undecided: Iterable[int]) -> None:
         self.schema, self.names, self.undecided = schema, schema.names, frozenset(undecided)
         self._places = {name_key(name): place for place, name in enumerate(self.names)}
         if len(self._places) < len(self.names):
@@ -42,7 +42,7 @@ class Columns:
         if unknown := [name for name in text if name not in names]:
             raise InputError(f"text names {unknown[0]!r}, which is not a feature.")
         undecided = [place for place, name in enumerate(names) if name not in text]
-        return cls(Schema(names, tuple(name in text for name in names)), undecided)
+        return cls(FeatureSpec(names, tuple(name in text for name in names)), undecided)
 
     def read_row(self, features: Mapping[str, Any]) -> tuple["Columns", list[float]]:
         """A feature left out is missing. One that is not known is an error, since it may be a misspelling."""
@@ -59,8 +59,8 @@ class Columns:
         """A frame needs every feature, in any order. An array needs them in this order."""
         if not isinstance(X, Features):
             X = self._convert(X)
-        order = np.argsort(self._match(X.schema.names, need_all=True))
-        values, is_text = np.ascontiguousarray(X.values[:, order]), np.array(X.schema.is_text)[order]
+        order = np.argsort(self._match(X.spec.names, need_all=True))
+        values, is_text = np.ascontiguousarray(X.values[:, order]), np.array(X.spec.is_text)[order]
         shown = {place: bool(is_text[place]) for place in self.undecided if not np.isnan(values[:, place]).all()}
         return self._deciding(shown), values
 
@@ -75,7 +75,7 @@ class Columns:
         places = self._match(names, need_all=True)
         kinds = [None if place in self.undecided else self.schema.is_text[place] for place in places]
         features = as_features(X, kinds=kinds)
-        return Features(features.values, Schema(names, features.schema.is_text))
+        return Features(features.values, FeatureSpec(names, features.spec.is_text))
 
     def _read_untidy_row(self, features: Mapping[str, Any]) -> tuple["Columns", list[float]]:
         row, shown = [math.nan] * len(self.names), {}
@@ -105,4 +105,4 @@ class Columns:
         if not is_text:
             return self
         kinds = tuple(is_text.get(place, kind) for place, kind in enumerate(self.schema.is_text))
-        return Columns(Schema(self.names, kinds), self.undecided - set(is_text))
+        return Columns(FeatureSpec(self.names, kinds), self.undecided - set(is_text))

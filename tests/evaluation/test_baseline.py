@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import percentileofscore
 from streams import untidy
 
-from belated.stream.baseline import best_single_feature, size_rule
+from belated.evaluation.baseline import best_single_feature, size_rule
 from belated.stream.history import as_history
 
 

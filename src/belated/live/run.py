@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data.features import Features, FeatureSpec
 from belated.errors import InputError
-from belated.io.features import Features, Schema
-from belated.learners.base import CANNOT_EXPLAIN, LiveLearner, Model, Verdicts, lengthened
-from belated.learners.hindsight.model import Hindsight
-from belated.stream.columns import Columns
+from belated.features.step import lengthened
+from belated.learners.base import LiveLearner, Model, Offer, Predictions, require_offer
+from belated.live.columns import Columns
+from belated.live.ledger import Ledger
+from belated.stream.engine import Taken, take_rows
 from belated.stream.history import History, time_order
-from belated.stream.ledger import Ledger
-from belated.stream.replay import steps_of, threads_for
 from belated.stream.schedule import Schedule
 
 TALLIES = ("repeated_items", "repeated_events", "early_events", "backdated_events", "expired_events")
@@ -79,7 +79,7 @@ class Run:
     def remembered(self) -> tuple[np.ndarray, History]:
         span, records = self.schedule.remembered(), self.schedule.unroll(self.schedule.items)
         features = Features(
-            self.schedule.unroll(self.schedule.features), self.columns.schema if self.columns else Schema((), ())
+            self.schedule.unroll(self.schedule.features), self.columns.schema if self.columns else FeatureSpec((), ())
         )
         event_time = np.where(records["event_time"] < np.inf, records["event_time"], np.nan)
         return np.arange(span.start, span.stop), History(features, records["time"].copy(), event_time)
@@ -133,8 +133,8 @@ class Run:
     def check_batch(
         self, ids: list[str], history: History, event_ids: list[str], event_times: list[float], explain: bool
     ) -> Batch:
-        if explain and not isinstance(self.model, Hindsight):
-            raise InputError(CANNOT_EXPLAIN)
+        if explain:
+            require_offer(self.model.offers, Offer.REASONS)
         first, items = self.ledger.count, [0] * len(ids)
         row_of: dict[str, int] = {}
         for row in time_order(history.time).tolist():
@@ -166,18 +166,13 @@ class Run:
         first, new = self.ledger.count, self._with_events(batch)
         results = np.empty((len(batch.items), 2))
         results[batch.items < first] = self.verdicts_of(batch.items[batch.items < first]).T
+        taken = Taken.blank(new, batch.explain)
+        done = len(batch.new_ids)
+        take_rows(self.schedule, self.learner, new, np.arange(done), taken, progress=progress)
+        fresh = np.column_stack([taken.score, taken.flag])
         reasons = np.full(batch.history.features.values.shape, np.nan) if batch.explain else None
-        fresh, done = np.empty((len(batch.new_ids), 2)), 0
-        steps, threads = steps_of(new, np.arange(len(fresh)), self.schedule), threads_for(len(fresh))
-        for verdicts in (
-            map(self.learner.take_and_explain, steps) if batch.explain else self.learner.take_all(steps, threads)
-        ):
-            part = slice(done, done := done + len(verdicts.score))
-            fresh[part, 0], fresh[part, 1] = verdicts.score, verdicts.flag
-            if reasons is not None:
-                reasons[batch.new_rows[part]] = verdicts.reasons
-            if progress:
-                progress(len(verdicts.score))
+        if reasons is not None:
+            reasons[batch.new_rows] = taken.reasons
         results[batch.items >= first] = fresh[batch.items[batch.items >= first] - first]
         self.verdicts = lengthened(self.verdicts, len(self.schedule.items))
         self.verdicts[np.arange(first, first + done)[-len(self.verdicts) :] % len(self.verdicts)] = fresh[
@@ -189,10 +184,12 @@ class Run:
         self.is_torn = False
         return results[:, 0].copy(), results[:, 1] > 0, reasons
 
-    def preview(self, columns: Columns, values: np.ndarray, time: np.ndarray, explain: bool) -> Verdicts:
+    def preview(self, columns: Columns, values: np.ndarray, time: np.ndarray, explain: bool) -> Predictions:
         """The verdicts on new items in time order, with nothing changed."""
+        if explain:
+            require_offer(self.model.offers, Offer.REASONS)
         if len(time) == 0:
-            return Verdicts(time, time > 0, time, time, values)
+            return Predictions(time, time > 0, time, time, values)
         if self.columns is None:
             schedule, learner = Schedule(len(columns.names), self.wait, self.ledger.memory), self._start(columns.schema)
         else:
@@ -215,7 +212,7 @@ class Run:
         self.require_whole()
         self.is_torn = True
 
-    def _start(self, schema: Schema) -> LiveLearner:
+    def _start(self, schema: FeatureSpec) -> LiveLearner:
         learner = self.model.start(schema, self.wait)
         if not isinstance(learner, LiveLearner):
             raise InputError(f"{type(self.model).__name__} can be replayed, but not run live.")

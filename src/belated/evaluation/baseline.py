@@ -7,7 +7,7 @@ import numpy as np
 
 from belated.compiled import allocating_kernel, inline, lanes
 from belated.compiled.lanes import WIDTH, load
-from belated.learners.rows import BUCKETS
+from belated.features.categories import BUCKETS
 from belated.stream.history import History
 
 WINDOW = 500
@@ -31,7 +31,7 @@ def size_rule(size: np.ndarray, name: str) -> Baseline:
 
 def best_single_feature(history: History) -> Baseline:
     """The same rule on whichever feature, high or low, has best marked the events known so far."""
-    names, is_text = history.features.schema
+    names, is_text = history.features.spec
     events = np.flatnonzero(~np.isnan(history.event_time))
     events = events[np.argsort(history.event_time[events], kind="stable")]
     known = np.searchsorted(history.event_time[events], history.time, "left")

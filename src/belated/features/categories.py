@@ -6,8 +6,8 @@ import numpy as np
 
 from belated.compiled import inline, kernel
 from belated.compiled.lanes import padded
-from belated.io.features import Schema
-from belated.learners.base import SCORE, Step
+from belated.data.features import FeatureSpec
+from belated.features.step import SCORE, Step
 
 # Categories are hashed into this many counters a column, so that memory does not grow with them.
 BUCKETS = 1 << 16
@@ -23,9 +23,9 @@ LARGEST = 1e100
 class RowMaker:
     """Turns a step into one row for each turn, padded with NaN to whole lanes."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.width = padded(len(schema.names))
-        self.text_columns = np.flatnonzero(schema.is_text)
+    def __init__(self, spec: FeatureSpec) -> None:
+        self.width = padded(len(spec.names))
+        self.text_columns = np.flatnonzero(spec.is_text)
         self.counts = np.zeros((len(self.text_columns), BUCKETS + 2, 2))
 
     def make_text(self, column: int) -> int:

@@ -8,18 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from belated.data.features import Features, columns_of
+from belated.data.times import Duration, as_duration, as_moment, as_times
 from belated.errors import InputError
-from belated.io.features import Features, columns_of
-from belated.io.times import Duration, as_duration, as_moment, as_times
-from belated.learners.base import Model
-from belated.learners.hindsight.model import Hindsight
-from belated.stream.columns import Columns
+from belated.evaluation.judge import Evaluation, judge
+from belated.learners.base import Model, Offer, require_offer
+from belated.live.columns import Columns
+from belated.live.ledger import as_id, as_ids
+from belated.live.run import Run
+from belated.live.saving import load_run, save_run
 from belated.stream.history import History, check_times, time_order
-from belated.stream.judge import Evaluation, judge
-from belated.stream.ledger import as_id, as_ids
 from belated.stream.replay import highest
-from belated.stream.run import Run
-from belated.stream.saving import load_run, save_run
 from belated.stream.schedule import DEFAULT_MEMORY
 
 _STATUSES = np.array(["waiting", "presumed", "confirmed"])
@@ -205,8 +204,7 @@ class Monitor:
 
     def suspects(self, n: int = 10) -> dict[str, float]:
         """The ids of the presumed negatives most likely to be hiding an event, and their chances."""
-        if not isinstance(self.model, Hindsight):
-            raise InputError("Only Hindsight lists suspects. Use that model.")
+        require_offer(self.model.offers, Offer.SUSPICION)
         with self._lock:
             items, chances = self._run.suspicion()
             places = highest(chances, n)
@@ -220,7 +218,7 @@ class Monitor:
         if len(items) == 0:
             raise InputError("There are no items to judge yet.")
         name = type(self.model).__name__.lower()
-        horizons = {name: self.model.horizon_for(self.wait)} if isinstance(self.model, Hindsight) else {}
+        horizons = {name: self.model.horizon_for(self.wait)} if Offer.CHANCES in self.model.offers else {}
         return judge(history, {name: (score, flag > 0)}, horizons, self.wait, size=size)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -270,7 +268,7 @@ class Monitor:
 
 def _names_in(X: Any) -> Iterable[str]:
     if isinstance(X, Features):
-        return X.schema.names
+        return X.spec.names
     return columns_of(X if hasattr(X, "columns") else np.atleast_2d(np.array(X[:1], dtype=object)))
 
 

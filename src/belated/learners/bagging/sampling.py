@@ -6,7 +6,7 @@ import numpy as np
 
 from belated.compiled import inline, kernel
 from belated.compiled.random import mix, uniform
-from belated.learners.base import SCORE
+from belated.features.step import SCORE
 
 _STATE = np.dtype([("class_sizes", np.float64, 2), ("labels", np.int64)])
 

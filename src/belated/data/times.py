@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from belated.data.features import is_missing
 from belated.errors import InputError
-from belated.io.features import is_missing
 
 DAY = 86_400.0
 Duration = str | float | timedelta | np.timedelta64

@@ -10,8 +10,8 @@ import numpy as np
 
 from belated.compiled import Lanes, Record, inline, kernel, lanes
 from belated.compiled.lanes import WIDTH, load, store, where
+from belated.features.step import SCORE
 from belated.io.archive import require_sound
-from belated.learners.base import SCORE
 
 GRACE_PERIOD = 200.0
 SPLIT_CONFIDENCE = 1e-7

@@ -11,11 +11,12 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from belated.errors import InputError
+from belated.evaluation.leaks import refuse_leaks
 from belated.io.output import remove_drafts
 from belated.learners.base import Model
+from belated.live.monitor import Monitor, Scores
 from belated.stream.files import Layout, StreamFile, read_events, read_feed
 from belated.stream.history import History
-from belated.stream.monitor import Monitor, Scores
 
 # A clock below this is not Unix time, but seconds from some start of the user's own.
 _OWN_EPOCH = 10_000_000
@@ -51,9 +52,10 @@ def start(model: Model, wait: float, memory: int, items: Path, options: dict[str
     """A monitor for the features of its first file. It remembers how that file was laid out."""
     layout = Layout(**options)
     feed = read_feed(items, layout, None, could_be_days=True)
+    refuse_leaks(feed.history, feed.kept)
     model, history = feed.prepare(model)
-    text = [name for name, is_text in zip(*history.features.schema, strict=True) if is_text]
-    monitor = Monitor(model, wait, memory=memory, features=history.features.schema.names, text=text)
+    text = [name for name, is_text in zip(*history.features.spec, strict=True) if is_text]
+    monitor = Monitor(model, wait, memory=memory, features=history.features.spec.names, text=text)
     monitor.metadata["layout"] = asdict(layout)
     return monitor, feed
 

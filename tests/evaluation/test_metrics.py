@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as peer
 
-from belated.stream.metrics import caught_in_top, margins, measure
+from belated.evaluation.metrics import caught_in_top, margins, measure
 
 
 def test_recalls_fade_on_their_own_class():

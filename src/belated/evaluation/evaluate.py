@@ -3,12 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from belated.learners.base import Model
-from belated.learners.hindsight.model import Hindsight
+from belated.evaluation.judge import Evaluation, judge
+from belated.learners.base import Model, Offer
 from belated.stream import commit_guru
 from belated.stream.files import StreamFile
 from belated.stream.history import time_order
-from belated.stream.judge import Evaluation, judge
 from belated.stream.replay import Replay, replay
 
 
@@ -28,7 +27,7 @@ def evaluate(
     order = time_order(stream.history.time)
     history = stream.history if (order[1:] > order[:-1]).all() else stream.history.select(order)
     verdicts = {name: (each.score[order], each.flag[order]) for name, each in replays.items()}
-    horizons = {name: model.horizon_for(wait) for name, model in models.items() if isinstance(model, Hindsight)}
+    horizons = {name: model.horizon_for(wait) for name, model in models.items() if Offer.CHANCES in model.offers}
     evaluation = judge(history, verdicts, horizons, wait, skip, as_of, commit_guru.SIZE if stream.preset else None)
     evaluation.counts["expired_events"] = expired = max(each.expired_events for each in replays.values())
     if expired:

@@ -10,8 +10,8 @@ import numpy as np
 
 from belated.compiled import Lanes, Record, inline, kernel, lanes
 from belated.compiled.lanes import WIDTH, load, store, where
+from belated.features.step import NEGATIVE, POSITIVE, SCORE
 from belated.io.archive import require_sound
-from belated.learners.base import NEGATIVE, POSITIVE, SCORE
 
 TEMPERATURE = 10.0
 LEAST_TOTAL_WEIGHT = 1e-5

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.compiled.lanes import WIDTH
+from belated.data.features import FeatureSpec
 from belated.errors import require_count, require_number, require_room
+from belated.features.categories import RowMaker
+from belated.features.step import Step
 from belated.io.archive import require_sound
-from belated.io.features import Schema
-from belated.learners.base import LiveLearner, Model, Step, Verdicts
-from belated.learners.confidence import ConfidenceEstimator
-from belated.learners.forest import BLOCK, Forest, vote
-from belated.learners.rows import RowMaker
-from belated.learners.sampling import Sampler
+from belated.learners.bagging.confidence import ConfidenceEstimator
+from belated.learners.bagging.forest import BLOCK, Forest, vote
+from belated.learners.bagging.sampling import Sampler
+from belated.learners.base import LiveLearner, Model, Offer, Predictions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +38,8 @@ class OB(Model):
         require_count("max_leaves", self.max_leaves, 1, 100_000)
         require_count("seed", self.seed, 0, 2**63 - 1)
 
-    def start(self, schema: Schema, wait: float) -> "BaggingLearner":
-        return BaggingLearner(self, schema, Sampler(self.n_trees, 1.0, 1.0, self.seed))
+    def start(self, spec: FeatureSpec, wait: float) -> "BaggingLearner":
+        return BaggingLearner(self, spec, Sampler(self.n_trees, 1.0, 1.0, self.seed))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,8 +56,8 @@ class OOB(OB):
         super().__post_init__()
         require_number("decay", self.decay, 0, 1, ends=False)
 
-    def start(self, schema: Schema, wait: float) -> "BaggingLearner":
-        return BaggingLearner(self, schema, Sampler(self.n_trees, self.decay, 1.0, self.seed))
+    def start(self, spec: FeatureSpec, wait: float) -> "BaggingLearner":
+        return BaggingLearner(self, spec, Sampler(self.n_trees, self.decay, 1.0, self.seed))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +74,8 @@ class ODaSC(OOB):
     (2000,)
     """
 
+    offers = Offer.DOUBT
+
     delta: float = 0.8
     max_clusters: int = 128
 
@@ -81,11 +84,9 @@ class ODaSC(OOB):
         require_number("delta", self.delta, 0, 1)
         require_count("max_clusters", self.max_clusters, 1, 10_000)
 
-    def start(self, schema: Schema, wait: float) -> "BaggingLearner":
+    def start(self, spec: FeatureSpec, wait: float) -> "BaggingLearner":
         sampler = Sampler(self.n_trees, self.decay, self.delta, self.seed)
-        return BaggingLearner(
-            self, schema, sampler, ConfidenceEstimator(len(schema.names), self.max_clusters, self.delta)
-        )
+        return BaggingLearner(self, spec, sampler, ConfidenceEstimator(len(spec.names), self.max_clusters, self.delta))
 
 
 class _Lesson(NamedTuple):
@@ -103,23 +104,23 @@ class BaggingLearner(LiveLearner):
     """The stages in a row: rows, label confidence, Poisson weights, trees, vote."""
 
     def __init__(
-        self, model: OB, schema: Schema, sampler: Sampler, estimator: ConfidenceEstimator | None = None
+        self, model: OB, spec: FeatureSpec, sampler: Sampler, estimator: ConfidenceEstimator | None = None
     ) -> None:
-        self.row_maker, self.estimator, self.sampler = RowMaker(schema), estimator, sampler
+        self.row_maker, self.estimator, self.sampler = RowMaker(spec), estimator, sampler
         tree_size = model.max_leaves * self.row_maker.width // WIDTH * BLOCK.itemsize
         require_room(model.n_trees * tree_size + self.row_maker.counts.nbytes, "Lower n_trees or max_leaves.")
         self.forest = Forest(model.n_trees, self.row_maker.width, model.max_leaves)
         self.trees = range(model.n_trees)
 
-    def take(self, step: Step) -> Verdicts:
+    def take(self, step: Step) -> Predictions:
         lesson = self._prepare(step)
         self._teach(self.trees, lesson)
         return _verdicts(lesson)
 
-    def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
+    def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Predictions]:
         return map(self.take, steps) if threads == 1 else self._take_on_threads(steps, threads)
 
-    def preview(self, step: Step, explain: bool = False) -> Verdicts:
+    def preview(self, step: Step, explain: bool = False) -> Predictions:
         if explain or len(step.turns) > step.n_items:
             return super().preview(step, explain)
         idle = np.zeros((step.n_items, len(self.trees)))
@@ -147,7 +148,7 @@ class BaggingLearner(LiveLearner):
         if self.estimator:
             self.estimator.check()
 
-    def _take_on_threads(self, steps: Iterable[Step], threads: int) -> Iterator[Verdicts]:
+    def _take_on_threads(self, steps: Iterable[Step], threads: int) -> Iterator[Predictions]:
         """The trees share the threads with the preparation of the next step, which they don't affect."""
         lessons = map(self._prepare, steps)
         size = -(-len(self.trees) // (4 * threads))
@@ -175,6 +176,6 @@ class BaggingLearner(LiveLearner):
         self.forest.run(trees, lesson.turns, lesson.rows, lesson.weights, lesson.ballots)
 
 
-def _verdicts(lesson: _Lesson) -> Verdicts:
+def _verdicts(lesson: _Lesson) -> Predictions:
     score = vote(lesson.ballots, lesson.n_items)
-    return Verdicts(score, score > 0.5, lesson.turns, lesson.confidence)
+    return Predictions(score, score > 0.5, lesson.turns, lesson.confidence)

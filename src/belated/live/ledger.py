@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from belated.data.features import is_missing
 from belated.errors import InputError
-from belated.io.features import is_missing
 
 MAX_ID_LENGTH = 1_000
 

@@ -19,14 +19,14 @@ MISSING_WORDS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "nat", "<na>")
 _TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 
 
-class Schema(NamedTuple):
+class FeatureSpec(NamedTuple):
     """The features' names, and which of them are text."""
 
     names: tuple[str, ...]
     is_text: tuple[bool, ...]
 
     @classmethod
-    def from_header(cls, header: Mapping[str, Any]) -> "Schema":
+    def from_header(cls, header: Mapping[str, Any]) -> "FeatureSpec":
         """From a saved file's header, which holds the fields as lists."""
         require_feature_count(len(header["names"]))
         pairs = [(str(name), bool(kind)) for name, kind in zip(header["names"], header["is_text"], strict=True)]
@@ -38,16 +38,16 @@ class Features:
     """A row for each item. NaN is a missing value, and text stands as its `category_code`."""
 
     values: np.ndarray
-    schema: Schema
+    spec: FeatureSpec
 
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
-        return Features(self.values[rows], self.schema)
+        return Features(self.values[rows], self.spec)
 
     def column(self, name: str) -> np.ndarray:
-        return self.values[:, self.schema.names.index(name)]
+        return self.values[:, self.spec.names.index(name)]
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, np.ndarray], text: Collection[str] = ()) -> "Features":
@@ -57,7 +57,7 @@ class Features:
         for start in range(0, len(values), 4096):
             for index, column in enumerate(columns.values()):
                 values[start : start + 4096, index] = column[start : start + 4096]
-        return cls(values, Schema(tuple(columns), tuple(name in text for name in columns)))
+        return cls(values, FeatureSpec(tuple(columns), tuple(name in text for name in columns)))
 
 
 def require_feature_count(count: int) -> None:
@@ -141,7 +141,7 @@ def as_features(X: Any, text: Collection[str] = (), kinds: Sequence[bool | None]
     require_feature_count(len(columns))
     if isinstance(X, np.ndarray) and X.dtype.kind in "biuf" and not text:
         values = np.require(np.asarray(np.ma.filled(X.astype(float, copy=False), np.nan)), requirements=("C", "W"))
-        features = Features(values, Schema(tuple(columns), (False,) * len(columns)))
+        features = Features(values, FeatureSpec(tuple(columns), (False,) * len(columns)))
     else:
         converted = {
             name: _convert(name, column, name in text, settled[name] is not None) for name, column in columns.items()
@@ -153,7 +153,7 @@ def as_features(X: Any, text: Collection[str] = (), kinds: Sequence[bool | None]
     if np.isinf(features.values).any():
         row, column = np.argwhere(np.isinf(features.values))[0]
         raise InputError(
-            f"Row {row}, column {features.schema.names[column]!r} is infinite. Use a finite number, or NaN for missing."
+            f"Row {row}, column {features.spec.names[column]!r} is infinite. Use a finite number, or NaN for missing."
         )
     return features
 

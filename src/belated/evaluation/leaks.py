@@ -19,7 +19,7 @@ def refuse_leaks(history: History, keep: Collection[str]) -> None:
     if min(map(len, classes)) < LEAST_OF_EACH_CLASS:
         return
     glance = [history.features.values[rows[:_GLANCE]] for rows in classes]
-    for column, (name, is_text) in enumerate(zip(*history.features.schema, strict=True)):
+    for column, (name, is_text) in enumerate(zip(*history.features.spec, strict=True)):
         if name in keep or _are_plainly_mixed(glance[0][:, column], glance[1][:, column], is_text):
             continue
         values = history.features.values[:, column]

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from belated.io.times import describe_duration
-from belated.stream.baseline import best_single_feature, size_rule
+from belated.data.times import describe_duration
+from belated.evaluation.baseline import best_single_feature, size_rule
+from belated.evaluation.metrics import BLOCKS, calibration_error, margins, measure
 from belated.stream.history import History
-from belated.stream.metrics import BLOCKS, calibration_error, margins, measure
 
 BASELINE = "baseline"
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from belated.data.features import FeatureSpec
 from belated.errors import InputError
 from belated.io.archive import Archive, open_archive, require_sound, save_archive
-from belated.io.features import Schema
-from belated.learners.bagging import OB, OOB, ODaSC
+from belated.learners.bagging.model import OB, OOB, ODaSC
 from belated.learners.hindsight.model import Hindsight
-from belated.stream.columns import Columns
-from belated.stream.ledger import Ledger
-from belated.stream.run import TALLIES, Run
+from belated.live.columns import Columns
+from belated.live.ledger import Ledger
+from belated.live.run import TALLIES, Run
 
 KIND, VERSION = "stream state", 1
 _MODELS: dict[str, Any] = {kind.__name__: kind for kind in (Hindsight, ODaSC, OOB, OB)}
@@ -28,7 +28,7 @@ def save_run(run: Run, metadata: dict[str, Any], path: str | os.PathLike[str]) -
     run.require_whole()
     run.tidy()
     settings = asdict(run.model)  # type: ignore[call-overload]
-    if isinstance(run.model, Hindsight) and not isinstance(run.model.horizon, str | None):
+    if not isinstance(settings.get("horizon"), str | None):
         settings["horizon"] = run.model.horizon_for(run.wait)
     header = {
         "model": type(run.model).__name__,
@@ -55,7 +55,7 @@ def load_run(path: str | os.PathLike[str]) -> tuple[Run, dict[str, Any]]:
         require_sound(0 <= header["wait"] < math.inf)
         run = Run(_MODELS[header["model"]](**header["settings"]), header["wait"], header["memory"], header["text"])
         if columns := header["columns"]:
-            run.adopt(Columns(Schema.from_header(columns), columns["undecided"]))
+            run.adopt(Columns(FeatureSpec.from_header(columns), columns["undecided"]))
             _read_arrays(run, archive)
         remembered = run.schedule.remembered()
         run.ledger = Ledger(header["memory"], remembered.start, header["ids"], header["early_events"])

@@ -1,0 +1,1 @@
+"""Judging scores: metrics, baselines and leaks."""

@@ -1,0 +1,1 @@
+"""Stages with state that stand ahead of any learner."""

@@ -1,0 +1,1 @@
+"""OB, OOB and ODaSC: online bagging of Hoeffding trees."""

@@ -1,0 +1,1 @@
+"""Live use: the monitor, its ids, nightly files, and saved states."""

@@ -1,0 +1,80 @@
+"""The one loop that drives a learner, for replays and live runs alike."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from belated.compiled import available_cores
+from belated.features.step import NEGATIVE, Step
+from belated.learners.base import Learner
+from belated.stream.history import History
+from belated.stream.schedule import Schedule
+
+# A step holds about this many feature values: enough to hide Python's cost, few enough to stay in the cache.
+_STEP_CELLS = 50_000
+_SHORTEST_STEP = 256
+_LONGEST_STEP = 4_096
+# On a shorter stream, threads would save milliseconds and add a fifth to the CPU time.
+_LEAST_ITEMS_FOR_THREADS = 50_000
+
+Progress = Callable[[int], object]
+
+
+class Taken(NamedTuple):
+    """What a learner said about each row of a history. The rows that it did not take have NaN.
+
+    Attributes:
+        doubt: For a row that was presumed negative meanwhile, the chance given then that this was wrong.
+        reasons: If asked for, what each feature added to each row's log-odds.
+    """
+
+    score: np.ndarray
+    flag: np.ndarray
+    doubt: np.ndarray
+    reasons: np.ndarray | None
+
+    @classmethod
+    def blank(cls, history: History, explain: bool) -> "Taken":
+        n_rows = len(history.time)
+        reasons = np.full(history.features.values.shape, np.nan) if explain else None
+        return cls(np.full(n_rows, np.nan), np.zeros(n_rows, bool), np.full(n_rows, np.nan), reasons)
+
+
+def take_rows(
+    schedule: Schedule,
+    learner: Learner,
+    history: History,
+    rows: np.ndarray,
+    into: Taken,
+    *,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> None:
+    """Admit the history's `rows` in that order, teach the labels that fall due, and write what the learner says."""
+    if threads is None:
+        threads = available_cores() if len(rows) >= _LEAST_ITEMS_FOR_THREADS else 1
+    first_item = schedule.remembered().stop
+    steps = _steps(schedule, history, rows)
+    answers = learner.take_all(steps, threads) if into.reasons is None else map(learner.take_and_explain, steps)
+    done = 0
+    for predictions in answers:
+        scored = rows[done : done + len(predictions.score)]
+        into.score[scored] = predictions.score
+        into.flag[scored] = predictions.flag
+        if into.reasons is not None:
+            into.reasons[scored] = predictions.reasons
+        turns = predictions.turns
+        presumed = (turns["role"] == NEGATIVE) & (turns["item"] >= first_item)
+        into.doubt[rows[turns["item"][presumed] - first_item]] = 1 - predictions.confidence[presumed]
+        done += len(scored)
+        if progress:
+            progress(len(scored))
+
+
+def _steps(schedule: Schedule, history: History, rows: np.ndarray) -> Iterator[Step]:
+    size = _STEP_CELLS // len(history.features.spec.names)
+    size = min(max(size, _SHORTEST_STEP), _LONGEST_STEP)
+    for start in range(0, len(rows), size):
+        part = history.select(rows[start : start + size])
+        yield schedule.admit(part.features.values, part.time, part.event_time)
