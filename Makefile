@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/ready
 DEV_READY := .venv/dev-ready
 
-.PHONY: demo test lint clean
+.PHONY: demo test lint
 
 demo: $(READY)
 	$(BIN)/belated demo
@@ -15,10 +15,6 @@ lint: $(DEV_READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-
-# Numba notices a change only in a kernel's own file. Run this after editing src/belated/compiled/.
-clean:
-	find src -name __pycache__ -prune -exec rm -r {} +
 
 $(READY): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -2,9 +2,12 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
+
+from belated.compiled.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,10 +20,13 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 def _cached(function: Function, **options: bool) -> Function:
-    try:
-        return numba.njit(cache=True, **_OPTIONS, **options)(function)
-    except RuntimeError:  # no folder is writable, so each run compiles afresh
-        return numba.njit(**_OPTIONS, **options)(function)
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    if numba.config.DISABLE_JIT:  # Numba gave the plain function back
+        return dispatcher
+    # With no writable folder, or no readable sources, each run compiles afresh.
+    with suppress(RuntimeError, OSError):
+        dispatcher._cache = KernelCache(function)  # where `cache=True` would put Numba's own
+    return dispatcher
 
 
 def kernel(function: Function) -> Function:
