@@ -10,11 +10,26 @@ from belated.errors import require_count
 from belated.features.step import NEGATIVE, POSITIVE, SCORE, TURN, Step, lengthened
 from belated.io.archive import Archive, require_sound
 
+# How many of the latest items can still take an event once their wait has ended.
 DEFAULT_MEMORY = 1_000_000
 
-# `time` is the clock's when the item came, and so later than `stated_time` in an old item.
-# `event_time` is infinite until an event is known.
-_ITEM = np.dtype([("time", np.float64), ("stated_time", np.float64), ("event_time", np.float64)])
+# The status of a remembered item.
+WAITING = 0  # its wait has not ended, and no event is reported
+PRESUMED = 1  # its wait has ended with no event reported, so it is presumed negative
+CONFIRMED = 2  # an event is reported
+
+# What the kernels answer. They can't allocate, so when an array is full they change nothing and ask for room.
+_NEEDS_ROOM = -1
+_ALREADY_KNOWN = 0
+_QUEUED = 1
+
+_ITEM = np.dtype(
+    [
+        ("time", np.float64),  # the clock's when the item came, and so later than `stated_time` in an old item
+        ("stated_time", np.float64),
+        ("event_time", np.float64),  # infinite until an event is known
+    ]
+)
 _EVENT = np.dtype([("time", np.float64), ("item", np.int64)])
 _STATE = np.dtype(
     [
@@ -24,9 +39,9 @@ _STATE = np.dtype(
         ("items", np.int64),  # so far
         ("first_waiting", np.int64),  # the wait of every item before this one has ended
         ("queued_events", np.int64),
-        ("old_items", np.int64),
-        ("late_events", np.int64),
-        ("expired_events", np.int64),
+        ("old_items", np.int64),  # that came after the clock had passed their time
+        ("late_events", np.int64),  # likewise
+        ("expired_events", np.int64),  # that fell due after their item was forgotten
     ]
 )
 
@@ -36,116 +51,163 @@ class Schedule:
 
     An item is remembered while it waits, and after that while it is among the latest `memory`.
     Waits end in the order of arrival, so a cursor finds them; events queue in a heap.
+
+    Args:
+        n_features: The number of features of each item.
+        wait: The seconds after which an item with no event is presumed negative.
+        memory: How many of the latest items can still take an event.
     """
 
     def __init__(self, n_features: int, wait: float, memory: int = DEFAULT_MEMORY) -> None:
         require_count("memory", memory, 1, 2**40)
         self.state = np.zeros(1, _STATE)
-        self.state[["wait", "memory", "clock"]] = wait, memory, -np.inf
+        self.state["wait"] = wait
+        self.state["memory"] = memory
+        self.state["clock"] = -np.inf
         # Rings whose length is a power of two: item i is at i % length.
         self.items = np.zeros(1, _ITEM)
         self.features = np.zeros((1, n_features))
-        self.events = np.zeros(1, _EVENT)
+        self.events = np.zeros(1, _EVENT)  # a heap, with the earliest first
         self._turns = np.empty(0, TURN)
 
     @property
     def expired_events(self) -> int:
-        """Events that came after their item was forgotten."""
-        return int(self.state["expired_events"][0])
+        """The number of events that came after their item was forgotten."""
+        return self.state["expired_events"].item()
 
     @property
     def clock(self) -> float:
-        return float(self.state["clock"][0])
+        """The latest time of any item so far."""
+        return self.state["clock"].item()
 
     def remembered(self) -> range:
-        return range(first_remembered(self.state[0]), self.state["items"][0])
+        """The numbers of the items that are still held. Items count from 0 in the order of their arrival."""
+        return range(first_remembered(self.state[0]), self.state["items"].item())
 
     def stated_time(self, item: int) -> float:
+        """The time that a remembered item came with, even if the clock had passed it."""
         return self.items["stated_time"].item(item % len(self.items))
 
     def statuses(self, items: np.ndarray) -> np.ndarray:
-        """0 for a remembered item that waits, 1 for a presumed negative, and 2 once an event is reported."""
-        has_event = self.items["event_time"][items % len(self.items)] < np.inf
-        return np.where(has_event, 2, items < self.state["first_waiting"])
+        """`WAITING`, `PRESUMED` or `CONFIRMED` for each of some remembered items."""
+        has_event = self._event_times(items) < np.inf
+        wait_has_ended = items < self.state["first_waiting"]
+        without_event = np.where(wait_has_ended, PRESUMED, WAITING)
+        return np.where(has_event, CONFIRMED, without_event)
 
     def presumed(self) -> np.ndarray:
         """The remembered items whose wait has ended, and that have had no event before the clock."""
-        items = np.arange(self.remembered().start, self.state["first_waiting"][0])
-        return items[self.items["event_time"][items % len(self.items)] >= self.clock]
+        items = np.arange(self.remembered().start, self.state["first_waiting"].item())
+        return items[self._event_times(items) >= self.clock]
 
     def admit(self, features: np.ndarray, times: np.ndarray, event_times: np.ndarray) -> Step:
-        """Take items in, with the events already known for them (else NaN). Each event waits for its time."""
-        while (
-            n_turns := _admit(
+        """Take items in, and move the clock on to the latest.
+
+        Args:
+            features: One row for each item.
+            times: When each item arrived.
+            event_times: The event already known for each item, or NaN. An event waits for its time.
+
+        Returns:
+            The items, each after the labels that fell due before it.
+        """
+        while True:
+            n_turns = _admit(
                 self.state, self.items, self.features, self.events, features, times, event_times, self._turns
             )
-        ) < 0:
+            if n_turns != _NEEDS_ROOM:
+                return Step(self._turns[:n_turns], self.features, len(times))
             self._grow(len(times))
-        return Step(self._turns[:n_turns], self.features, len(times))
 
     def report(self, item: int, time: float) -> bool:
         """Queue the event of a remembered item, and say whether it was news.
 
         Of two reports the earlier stands, unless the clock has passed the other.
         """
-        while (outcome := _report(self.state, self.items, self.events, item, time)) < 0:
+        while True:
+            answer = _report(self.state, self.items, self.events, item, time)
+            if answer != _NEEDS_ROOM:
+                return answer == _QUEUED
             self._grow(1)
-        return bool(outcome)
 
     def twin(self) -> Self:
         """A copy that can take items without changing this one. The rings are shared: new items go in free places."""
         twin = copy(self)
-        twin.state, twin.events = self.state.copy(), self.events.copy()
+        twin.state = self.state.copy()
+        twin.events = self.events.copy()
         return twin
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The state as saved files hold it, with the remembered items in order."""
-        queued = self.events[: self.state["queued_events"][0]]
+        n_queued = self.state["queued_events"].item()
         return {
             "schedule": self.state,
-            "events": queued,
+            "events": self.events[:n_queued],
             "items": self.unroll(self.items),
             "features": self.unroll(self.features),
         }
 
     def restore(self, archive: Archive) -> None:
-        wait, memory = self.state[["wait", "memory"]][0]
+        """Load what `arrays` gave into a new schedule with the same settings, and refuse it if it is unsound."""
+        wait = self.state["wait"].item()
+        memory = self.state["memory"].item()
         archive.read_into("schedule", self.state)
-        state, events, items = self.state[0], archive.array("events", _EVENT), archive.array("items", _ITEM)
-        require_sound(state["wait"] == wait, state["memory"] == memory, 0 <= state["first_waiting"] <= state["items"])
-        require_sound(
-            events.shape == (state["queued_events"],), events["item"] < state["items"], np.isfinite(events["time"])
-        )
+        state = self.state[0]
+        events = archive.array("events", _EVENT)
+        items = archive.array("items", _ITEM)
+
+        require_sound(state["wait"] == wait, state["memory"] == memory)
+        require_sound(0 <= state["first_waiting"] <= state["items"])
+        require_sound(events.shape == (state["queued_events"],))
+        require_sound(events["item"] < state["items"], np.isfinite(events["time"]))
         require_sound(np.isfinite(items["time"]), state["clock"] < np.inf)
-        self.items, self.features = (
-            self.roll(items, self.items),
-            self.roll(archive.array("features", float), self.features),
-        )
+
+        self.items = self.roll(items, self.items)
+        self.features = self.roll(archive.array("features", float), self.features)
+        # The spare place keeps the heap from being empty, which doubling could not lengthen.
         self.events = np.concatenate([events, self.events])
 
     def unroll(self, ring: np.ndarray) -> np.ndarray:
         """A ring's rows for the remembered items, oldest first."""
-        remembered = self.remembered()
-        return ring[np.arange(remembered.start, remembered.stop) % len(ring)]
+        return ring[self._remembered_slots(ring)]
 
     def roll(self, rows: np.ndarray, like: np.ndarray) -> np.ndarray:
-        """The reverse of `unroll`."""
-        remembered = self.remembered()
-        require_sound(rows.shape == (len(remembered), *like.shape[1:]))
-        ring = np.zeros((1 << len(rows).bit_length(), *like.shape[1:]), like.dtype)
-        ring[np.arange(remembered.start, remembered.stop) % len(ring)] = rows
+        """The reverse of `unroll`: a new ring that holds `rows`, with the type and row shape of `like`."""
+        row_shape = like.shape[1:]
+        require_sound(rows.shape == (len(self.remembered()), *row_shape))
+        length = 2 ** len(rows).bit_length()  # the least power of two that leaves a place free
+        ring = np.zeros((length, *row_shape), like.dtype)
+        ring[self._remembered_slots(ring)] = rows
         return ring
 
+    def _remembered_slots(self, ring: np.ndarray) -> np.ndarray:
+        remembered = self.remembered()
+        return np.arange(remembered.start, remembered.stop) % len(ring)
+
+    def _event_times(self, items: np.ndarray) -> np.ndarray:
+        return self.items["event_time"][items % len(self.items)]
+
     def _grow(self, n_new: int) -> None:
-        length = len(self.remembered()) + n_new
-        self.items, self.features = lengthened(self.items, length), lengthened(self.features, length)
-        self.events = lengthened(self.events, self.state["queued_events"][0] + n_new)
-        self._turns = np.empty(2 * len(self.items) + len(self.events), TURN)
+        """Make room for `n_new` more items, and as many events."""
+        n_items = len(self.remembered()) + n_new
+        n_events = self.state["queued_events"].item() + n_new
+        self.items = lengthened(self.items, n_items)
+        self.features = lengthened(self.features, n_items)
+        self.events = lengthened(self.events, n_events)
+        self._turns = np.empty(_most_turns(len(self.items), len(self.events)), TURN)
 
 
 @kernel
 def first_remembered(state: Record) -> int:
-    return max(0, min(state["first_waiting"], state["items"] - state["memory"]))
+    """The oldest item that still waits, or is among the latest `memory`."""
+    oldest_in_memory = state["items"] - state["memory"]
+    return max(0, min(state["first_waiting"], oldest_in_memory))
+
+
+@kernel
+def _most_turns(n_items: int, n_events: int) -> int:
+    """The bound on a step: each item may be scored and presumed negative, and each event may fall due."""
+    return 2 * n_items + n_events
 
 
 @kernel
@@ -159,103 +221,146 @@ def _admit(
     event_times: np.ndarray,
     turns: np.ndarray,
 ) -> int:
-    """Write the turns that the new items bring, and count them; or change nothing and give -1 for more room."""
+    """Write the turns that the new items bring, and count them; or answer `_NEEDS_ROOM`."""
     state = states[0]
+    n_new = len(times)
+    n_remembered = state.items - first_remembered(state)
     if (
-        len(items) < state.items + len(times) - first_remembered(state)
-        or len(events) < state.queued_events + len(times)
-        or len(turns) < 2 * len(items) + len(events)
+        len(items) < n_remembered + n_new
+        or len(events) < state.queued_events + n_new
+        or len(turns) < _most_turns(len(items), len(events))
     ):
-        return -1
+        return _NEEDS_ROOM
+
     n_turns = 0
-    for new in range(len(times)):
+    for new in range(n_new):
         state.old_items += times[new] < state.clock
         state.clock = max(state.clock, times[new])
         n_turns = _release_labels(state, items, events, turns, n_turns)
-        n_turns = _add_turn(turns, n_turns, state.items, SCORE, state.clock)
-        slot = state.items & (len(items) - 1)
+
+        item = state.items
+        n_turns = _add_turn(turns, n_turns, item, SCORE, state.clock)
+        slot = _slot(items, item)
         for column in range(features.shape[1]):
             features[slot, column] = new_features[new, column]
-        items[slot].time, items[slot].stated_time, items[slot].event_time = state.clock, times[new], np.inf
+        items[slot].time = state.clock
+        items[slot].stated_time = times[new]
+        items[slot].event_time = np.inf
         if not np.isnan(event_times[new]):
-            _queue_event(state, items, events, state.items, event_times[new])
+            _queue_event(state, items, events, item, event_times[new])
         state.items += 1
     return n_turns
 
 
 @kernel
 def _report(states: np.ndarray, items: np.ndarray, events: np.ndarray, item: int, time: float) -> int:
-    """1 if the event was queued, 0 if it was known, and -1 for more room."""
-    state, known = states[0], items[item & (len(items) - 1)].event_time
-    if known <= time or known < state.clock:
-        return 0
+    """Queue one event, and answer `_QUEUED`, `_ALREADY_KNOWN` or `_NEEDS_ROOM`."""
+    state = states[0]
+    known_time = items[_slot(items, item)].event_time
+    if known_time <= time or known_time < state.clock:
+        return _ALREADY_KNOWN
     if state.queued_events == len(events):
-        return -1
+        return _NEEDS_ROOM
     _queue_event(state, items, events, item, time)
-    return 1
+    return _QUEUED
+
+
+@inline
+def _slot(ring: np.ndarray, item: int) -> int:
+    """An item's place in a ring. The length is a power of two, so a mask takes the remainder."""
+    return item & (len(ring) - 1)
 
 
 @inline
 def _queue_event(state: Record, items: np.ndarray, events: np.ndarray, item: int, time: float) -> None:
-    items[item & (len(items) - 1)].event_time = time
+    items[_slot(items, item)].event_time = time
     state.late_events += time < state.clock
     _push(state, events, time, item)
 
 
 @inline
 def _release_labels(state: Record, items: np.ndarray, events: np.ndarray, turns: np.ndarray, n_turns: int) -> int:
-    """Every label due strictly before the clock, by due time and then by item."""
+    """Add every label due strictly before the clock, by due time and then by item. Give the new count of turns."""
     while True:
-        waiting = items[state.first_waiting & (len(items) - 1)]
-        deadline = waiting.time + state.wait if state.first_waiting < state.items else np.inf
-        event_time, item = (events[0].time, events[0].item) if state.queued_events else (np.inf, 0)
-        if min(deadline, event_time) >= state.clock:
+        waiting = items[_slot(items, state.first_waiting)]
+        wait_end = np.inf
+        if state.first_waiting < state.items:
+            wait_end = waiting.time + state.wait
+
+        event_time = np.inf
+        event_item = 0
+        if state.queued_events:
+            earliest = events[0]
+            event_time = earliest.time
+            event_item = earliest.item
+
+        if min(wait_end, event_time) >= state.clock:
             return n_turns
-        if _precedes(deadline, state.first_waiting, event_time, item):
-            if waiting.event_time > deadline:
-                n_turns = _add_turn(turns, n_turns, state.first_waiting, NEGATIVE, deadline)
+        if _precedes(wait_end, state.first_waiting, event_time, event_item):
+            if waiting.event_time > wait_end:
+                n_turns = _add_turn(turns, n_turns, state.first_waiting, NEGATIVE, wait_end)
             state.first_waiting += 1
         else:
             _pop(state, events)
-            if item < first_remembered(state):
+            if event_item < first_remembered(state):
                 state.expired_events += 1
-            elif items[item & (len(items) - 1)].event_time == event_time:  # or an earlier report replaced this one
-                n_turns = _add_turn(turns, n_turns, item, POSITIVE, event_time)
+            elif items[_slot(items, event_item)].event_time == event_time:  # or an earlier report replaced this one
+                n_turns = _add_turn(turns, n_turns, event_item, POSITIVE, event_time)
 
 
 @inline
 def _add_turn(turns: np.ndarray, n_turns: int, item: int, role: int, time: float) -> int:
+    """Append a turn, and give the new count."""
     turn = turns[n_turns]
-    turn.item, turn.role, turn.time = item, role, time
+    turn.item = item
+    turn.role = role
+    turn.time = time
     return n_turns + 1
+
+
+# The heap of events
 
 
 @inline
 def _precedes(time: float, item: int, other_time: float, other_item: int) -> bool:
+    """Whether one label falls due before another. At the same time, the older item's comes first."""
     return (time < other_time) | ((time == other_time) & (item < other_item))
 
 
 @inline
+def _is_earlier(event: Record, other: Record) -> bool:
+    return _precedes(event.time, event.item, other.time, other.item)
+
+
+@inline
 def _push(state: Record, heap: np.ndarray, time: float, item: int) -> None:
-    at = state.queued_events
+    """Add an event at the end of the heap, and sift it up."""
+    hole = state.queued_events
     state.queued_events += 1
-    while at > 0 and _precedes(time, item, heap[(at - 1) // 2].time, heap[(at - 1) // 2].item):
-        heap[at] = heap[(at - 1) // 2]
-        at = (at - 1) // 2
-    heap[at].time, heap[at].item = time, item
+    while hole > 0:
+        parent = (hole - 1) // 2
+        if not _precedes(time, item, heap[parent].time, heap[parent].item):
+            break
+        heap[hole] = heap[parent]
+        hole = parent
+    heap[hole].time = time
+    heap[hole].item = item
 
 
 @inline
 def _pop(state: Record, heap: np.ndarray) -> None:
+    """Remove the earliest event, and sift the last one down from its place."""
     state.queued_events -= 1
     size = state.queued_events
-    last, at = heap[size], 0
-    while 2 * at + 1 < size:
-        child = 2 * at + 1
+    last = heap[size]
+    hole = 0
+    while 2 * hole + 1 < size:
+        child = 2 * hole + 1
         if child + 1 < size:
-            child += _precedes(heap[child + 1].time, heap[child + 1].item, heap[child].time, heap[child].item)
-        if not _precedes(heap[child].time, heap[child].item, last.time, last.item):
+            # Either child is as likely to be the earlier, so a branch would often be mispredicted.
+            child += _is_earlier(heap[child + 1], heap[child])
+        if not _is_earlier(heap[child], last):
             break
-        heap[at] = heap[child]
-        at = child
-    heap[at] = last
+        heap[hole] = heap[child]
+        hole = child
+    heap[hole] = last

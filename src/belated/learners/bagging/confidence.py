@@ -13,106 +13,166 @@ from belated.compiled.lanes import WIDTH, load, store, where
 from belated.features.step import NEGATIVE, POSITIVE, SCORE
 from belated.io.archive import require_sound
 
+# The paper's T, in equations 3 and 4.
 TEMPERATURE = 10.0
+# With less weight than this in all the clusters, a point is far from every one, and equation 7 applies.
 LEAST_TOTAL_WEIGHT = 1e-5
 
-# DenStream's ε, βμ and λ. ε suits 12 z-scored features, so points are scaled to that many.
-MAX_RADIUS = 1.47
-_FEATURES_FOR_RADIUS = 12
-POTENTIAL_WEIGHT = 0.78 * 1.57
-FADING_RATE = 0.26
+# DenStream's settings are those of the authors' code.
+MAX_RADIUS = 1.47  # ε
+_FEATURES_FOR_RADIUS = 12  # ε suits this many z-scored features, so points are scaled to match
+POTENTIAL_WEIGHT = 0.78 * 1.57  # βμ: a heavier cluster is a potential one, and a lighter one an outlier
+FADING_RATE = 0.26  # λ
 FADING = 2**-FADING_RATE
-PRUNING_PERIOD = math.ceil(math.log(POTENTIAL_WEIGHT / (POTENTIAL_WEIGHT - 1)) / FADING_RATE)
+PRUNING_PERIOD = math.ceil(math.log(POTENTIAL_WEIGHT / (POTENTIAL_WEIGHT - 1)) / FADING_RATE)  # Tp
 
-_TOTALS = np.dtype([("labels", np.int64, 2), ("end", np.int64)])  # no cluster lies at or past `end`
+# Distances are capped at this, which keeps squares of weights clear of the slow subnormal floats.
+_FARTHEST = 20.0
+# Turns 0 / 0 into 0, and vanishes beside any other denominator.
+_TINY = 1e-300
+# The lesser of two values lies exactly one deviation below their mean. Rounding must not decide that comparison.
+_ROUNDING_TOLERANCE = 1e-7
+_NO_CLUSTER = -1
+
+_TOTALS = np.dtype(
+    [
+        ("labels", np.int64, 2),  # so far, of each class
+        ("end", np.int64),  # no cluster lies at or past this place
+    ]
+)
 
 
 class Clusters(NamedTuple):
-    """One entry for each place that a cluster can take. A free place has weight 0."""
+    """The micro-clusters: one entry for each place that a cluster can take.
 
-    weight: np.ndarray
-    squares: np.ndarray
+    The fields are the rows of one saved array, in this order.
+    """
+
+    weight: np.ndarray  # the faded count of points; 0 in a free place
+    squares: np.ndarray  # the faded sum of squared distances from the centre
     radius: np.ndarray
-    obsolescence: np.ndarray  # 0 unless the cluster is a potential one
+    obsolescence: np.ndarray  # equation 4; 0 unless the cluster is a potential one
     negatives: np.ndarray
     positives: np.ndarray
     positive_share: np.ndarray
-    updated: np.ndarray
-    scratch: np.ndarray
+    updated: np.ndarray  # when it last took a point
+    scratch: np.ndarray  # its squared distance from the point in hand, and then its weight for that point
     centre: np.ndarray  # features × places
 
 
-class Scaler(NamedTuple):
-    """Running moments of each feature over the items so far."""
+_WEIGHT_ROW = Clusters._fields.index("weight")
+_SCRATCH_ROW = Clusters._fields.index("scratch")
+_FIRST_CENTRE_ROW = Clusters._fields.index("centre")
 
-    seen: np.ndarray
+
+class Scaler(NamedTuple):
+    """Running moments of each feature over the items so far. The fields are the rows of one saved array."""
+
+    seen: np.ndarray  # the count of values that were present
     mean: np.ndarray
-    squares: np.ndarray
-    largest_bend: np.ndarray  # of |x (1 − x)|, which stays 0 while a feature is binary
-    point: np.ndarray  # scratch
+    squares: np.ndarray  # the sum of squared deviations from the mean
+    non_binary: np.ndarray  # the largest |x (1 − x)|, which stays 0 while a feature is binary
+    point: np.ndarray  # scratch: the row in hand, standardised
 
 
 class ConfidenceEstimator:
-    """At most `max_clusters` clusters; a new one then replaces the one that has been idle longest."""
+    """Estimates the chance that each label is right, from the labels of the clusters near its item.
+
+    Args:
+        n_features: The number of features in a row, without its padding.
+        max_clusters: The bound on the clusters. A new one then replaces the one that has been idle longest.
+        delta: A negative with less confidence than 1 − `delta` counts for both classes.
+    """
 
     def __init__(self, n_features: int, max_clusters: int, delta: float) -> None:
-        self.max_clusters, self.delta = int(max_clusters), float(delta)
+        self.max_clusters = int(max_clusters)
+        self.delta = float(delta)
         self.totals = np.zeros(1, _TOTALS)
-        self.clusters = lanes.aligned_zeros((len(Clusters._fields) - 1 + n_features, lanes.padded(max_clusters)))
+        self.clusters = lanes.aligned_zeros((_FIRST_CENTRE_ROW + n_features, lanes.padded(max_clusters)))
         self.scaler = lanes.aligned_zeros((len(Scaler._fields), lanes.padded(n_features)))
 
     def confidence(self, turns: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """The confidence in each turn's label; the entries of scores hold nothing."""
+        """Learn from the turns, and give the confidence in each one's label. The entries of scores hold nothing."""
         confidence = np.empty(len(turns))
         _estimate(self.totals, self.clusters, self.scaler, self.max_clusters, self.delta, turns, rows, confidence)
         return confidence
 
     def check(self) -> None:
+        """Refuse loaded clusters that could lead a kernel outside the arrays."""
         end = self.totals["end"]
-        require_sound(end >= 0, end <= self.max_clusters, np.isfinite(self.clusters[:8]), self.clusters[0] >= 0)
+        require_sound(end >= 0, end <= self.max_clusters)
+        require_sound(np.isfinite(self.clusters[:_SCRATCH_ROW]))
+        require_sound(self.clusters[_WEIGHT_ROW] >= 0)
+
+
+@inline
+def _as_clusters(table: np.ndarray) -> Clusters:
+    return Clusters(
+        weight=table[0],
+        squares=table[1],
+        radius=table[2],
+        obsolescence=table[3],
+        negatives=table[4],
+        positives=table[5],
+        positive_share=table[6],
+        updated=table[7],
+        scratch=table[8],
+        centre=table[9:],
+    )
+
+
+@inline
+def _as_scaler(table: np.ndarray) -> Scaler:
+    return Scaler(seen=table[0], mean=table[1], squares=table[2], non_binary=table[3], point=table[4])
 
 
 @kernel
 def _estimate(
     all_totals: np.ndarray,
-    c: np.ndarray,
-    s: np.ndarray,
+    cluster_table: np.ndarray,
+    scaler_table: np.ndarray,
     max_clusters: int,
     delta: float,
     turns: np.ndarray,
     rows: np.ndarray,
     confidence: np.ndarray,
 ) -> None:
+    """Fill `confidence` a batch at a time. A batch is the labels that fall due between two items."""
     totals = all_totals[0]
-    clusters = Clusters(c[0], c[1], c[2], c[3], c[4], c[5], c[6], c[7], c[8], c[9:])
-    scaler = Scaler(s[0], s[1], s[2], s[3], s[4])
-    first = 0
-    for end in range(len(turns)):
-        if turns[end].role != SCORE:
+    clusters = _as_clusters(cluster_table)
+    scaler = _as_scaler(scaler_table)
+    n_features = len(clusters.centre)
+    batch_start = 0
+    for batch_end in range(len(turns)):
+        if turns[batch_end].role != SCORE:
             continue
-        for at in range(first, end):
-            _standardise(scaler, rows[at], len(clusters.centre))
+
+        # The whole batch is judged before the clusters learn any of it.
+        for turn in range(batch_start, batch_end):
+            _standardise(scaler, rows[turn], n_features)
             _measure_distances(clusters, totals.end, scaler.point)
-            confidence[at] = _class_1_confidence(clusters, totals, turns[at].role)
-        calibrate(turns[first:end], confidence[first:end])
-        for at in range(first, end):
-            label = turns[at].role
+            confidence[turn] = _class_1_confidence(clusters, totals, turns[turn].role)
+        calibrate(turns[batch_start:batch_end], confidence[batch_start:batch_end])
+
+        for turn in range(batch_start, batch_end):
+            label = turns[turn].role
             if label == NEGATIVE:
-                confidence[at] = 1 - confidence[at]  # equation 10
-            _standardise(scaler, rows[at], len(clusters.centre))
+                confidence[turn] = 1 - confidence[turn]  # equation 10
+            _standardise(scaler, rows[turn], n_features)
             cluster = _place_point(clusters, totals, max_clusters, scaler.point)
-            _count_label(clusters, cluster, label, confidence[at], delta)
+            _count_label(clusters, cluster, label, confidence[turn], delta)
             totals.labels[label] += 1
             if _now(totals) % PRUNING_PERIOD == 0:
                 _prune(clusters, totals)
-        _update_moments(scaler, rows[end])
-        first = end + 1
+
+        _update_moments(scaler, rows[batch_end])
+        batch_start = batch_end + 1
 
 
 @inline
 def _now(totals: Record) -> int:
-    """DenStream's time counts labels."""
-    return totals.labels[0] + totals.labels[1]
+    """DenStream's time, which counts labels."""
+    return totals.labels[NEGATIVE] + totals.labels[POSITIVE]
 
 
 # Scaling
@@ -120,29 +180,33 @@ def _now(totals: Record) -> int:
 
 @inline
 def _update_moments(scaler: Scaler, row: np.ndarray) -> None:
+    """Welford's update with one item; a missing value leaves its feature alone."""
     for start in range(0, len(row), WIDTH):
-        x, mean = load(row, start), load(scaler.mean, start)
-        count = load(scaler.seen, start) + lanes.present(x)
-        gap = where(lanes.present(x), x - mean, 0.0)
-        step = gap / lanes.maximum(count, 1.0)
+        x = load(row, start)
+        is_present = lanes.present(x)
+        mean = load(scaler.mean, start)
+        count = load(scaler.seen, start) + is_present
+        deviation = where(is_present, x - mean, 0.0)
+        mean_shift = deviation / lanes.maximum(count, 1.0)
+        squares = load(scaler.squares, start) + deviation * (deviation - mean_shift)
+        non_binary = lanes.maximum(lanes.absolute(x * (1 - x)), load(scaler.non_binary, start))
         store(scaler.seen, start, count)
-        store(scaler.mean, start, mean + step)
-        store(scaler.squares, start, load(scaler.squares, start) + gap * (gap - step))
-        store(
-            scaler.largest_bend,
-            start,
-            lanes.maximum(lanes.absolute(x * (1 - x)), load(scaler.largest_bend, start)),
-        )
+        store(scaler.mean, start, mean + mean_shift)
+        store(scaler.squares, start, squares)
+        store(scaler.non_binary, start, non_binary)
 
 
 @inline
 def _standardise(scaler: Scaler, row: np.ndarray, n_features: int) -> None:
-    """Set the point to the row's z-scores, binary features excepted. A missing value lies at the mean."""
+    """Set the point to the row's z-scores. A binary feature is only centred, and a missing value lies at the mean."""
+    width_correction = math.sqrt(_FEATURES_FOR_RADIUS / n_features)
     for start in range(0, len(row), WIDTH):
-        x, variance = load(row, start), load(scaler.squares, start) / load(scaler.seen, start)
-        deviation = where(load(scaler.largest_bend, start) > 0, lanes.sqrt(variance), 1.0)
-        z = (x - load(scaler.mean, start)) / deviation * math.sqrt(_FEATURES_FOR_RADIUS / n_features)
-        store(scaler.point, start, where(lanes.present(x) * (variance > 0), z, 0.0))
+        x = load(row, start)
+        variance = load(scaler.squares, start) / load(scaler.seen, start)
+        scale = where(load(scaler.non_binary, start) > 0, lanes.sqrt(variance), 1.0)
+        z = (x - load(scaler.mean, start)) / scale
+        is_usable = lanes.present(x) * (variance > 0)
+        store(scaler.point, start, where(is_usable, z * width_correction, 0.0))
 
 
 # Confidence
@@ -150,88 +214,125 @@ def _standardise(scaler: Scaler, row: np.ndarray, n_features: int) -> None:
 
 @inline
 def representativeness(in_cluster: Lanes, in_stream: float) -> Lanes:
-    """Equation 2, from one class's share of a cluster and of the stream."""
-    return in_cluster * (1 + 0.5 * (in_cluster - in_stream) / (in_cluster + (in_stream + 1e-300)))
+    """Equation 2: how well a cluster stands for a class, from that class's share of it and of the stream."""
+    directed_distance = 0.5 * (in_cluster - in_stream) / (in_cluster + (in_stream + _TINY))
+    return in_cluster * (1 + directed_distance)
 
 
 @inline
 def obsolescence(weight: float) -> float:
-    """Equation 4."""
+    """Equation 4. Despite the paper's name for it, this is higher in a cluster that is more in use."""
     return math.tanh(weight / TEMPERATURE)
 
 
 @inline
 def cluster_weight(distance: Lanes, radius: Lanes, obsolescence: Lanes) -> Lanes:
-    """Equations 3 and 5. The cap keeps squares of weights clear of the slow subnormal floats."""
-    beyond = lanes.minimum(lanes.maximum(distance - radius, 0.0), 20.0)
-    return lanes.exp(-TEMPERATURE * beyond) * obsolescence
+    """Equations 3 and 5: how much a cluster counts for a point at `distance` from its centre."""
+    beyond_radius = lanes.maximum(distance - radius, 0.0)
+    correlation = lanes.exp(-TEMPERATURE * lanes.minimum(beyond_radius, _FARTHEST))
+    return correlation * obsolescence
 
 
 @inline
 def _class_1_confidence(clusters: Clusters, totals: Record, label: int) -> float:
-    """Equations 6 and 7, for the point whose squared distances are in the scratch row."""
-    sums, squares, counts = lanes.full(0.0), lanes.full(0.0), lanes.full(0.0)
+    """Equations 6 and 7, for the point whose squared distances are in the scratch row. Weights replace them."""
+    weight_sums = lanes.full(0.0)
+    square_sums = lanes.full(0.0)
+    potential_counts = lanes.full(0.0)
     for start in range(0, totals.end, WIDTH):
-        currency = load(clusters.obsolescence, start)
-        weight = cluster_weight(lanes.sqrt(load(clusters.scratch, start)), load(clusters.radius, start), currency)
+        distance = lanes.sqrt(load(clusters.scratch, start))
+        cluster_obsolescence = load(clusters.obsolescence, start)
+        weight = cluster_weight(distance, load(clusters.radius, start), cluster_obsolescence)
         store(clusters.scratch, start, weight)
-        sums, squares, counts = sums + weight, squares + weight * weight, counts + (currency > 0)
-    in_stream = totals.labels[POSITIVE] / max(_now(totals), 1)
-    if lanes.total(sums) < LEAST_TOTAL_WEIGHT:
-        return 1.0 if label == POSITIVE else in_stream
-    mean = lanes.total(sums) / lanes.total(counts)
-    deviation = math.sqrt(max(lanes.total(squares) / lanes.total(counts) - mean * mean, 0.0))
-    # Rounding must not filter out a cluster that lies on the threshold, as one of two always does.
-    return _weighted_vote(clusters, totals.end, in_stream, (mean - deviation) - 1e-7 * mean)
+        weight_sums += weight
+        square_sums += weight * weight
+        potential_counts += cluster_obsolescence > 0
+
+    stream_share = totals.labels[POSITIVE] / max(_now(totals), 1)
+    total_weight = lanes.total(weight_sums)
+    if total_weight < LEAST_TOTAL_WEIGHT:
+        return 1.0 if label == POSITIVE else stream_share
+
+    # Clusters more than one standard deviation below the mean weight have no vote.
+    n_potential = lanes.total(potential_counts)
+    mean = total_weight / n_potential
+    deviation = _standard_deviation(mean, lanes.total(square_sums) / n_potential)
+    least_weight = (mean - deviation) - _ROUNDING_TOLERANCE * mean
+    return _weighted_vote(clusters, totals.end, stream_share, least_weight)
 
 
 @inline
-def _weighted_vote(clusters: Clusters, end: int, in_stream: float, least_weight: float) -> float:
+def _standard_deviation(mean: float, mean_square: float) -> float:
+    variance = mean_square - mean * mean
+    return math.sqrt(max(variance, 0.0))  # rounding can take it below 0
+
+
+@inline
+def _weighted_vote(clusters: Clusters, end: int, stream_share: float, least_weight: float) -> float:
     """Equation 6, with each class's representativeness normalised across the clusters."""
-    near_0, near_1, all_0, all_1 = lanes.full(0.0), lanes.full(0.0), lanes.full(0.0), lanes.full(0.0)
+    weighted_negative = lanes.full(0.0)
+    weighted_positive = lanes.full(0.0)
+    total_negative = lanes.full(0.0)
+    total_positive = lanes.full(0.0)
     for start in range(0, end, WIDTH):
-        share, weight = load(clusters.positive_share, start), load(clusters.scratch, start)
-        potential = load(clusters.obsolescence, start) > 0
-        for_0 = where(potential, representativeness(1 - share, 1 - in_stream), 0.0)
-        for_1 = where(potential, representativeness(share, in_stream), 0.0)
+        share = load(clusters.positive_share, start)
+        is_potential = load(clusters.obsolescence, start) > 0
+        for_negative = where(is_potential, representativeness(1 - share, 1 - stream_share), 0.0)
+        for_positive = where(is_potential, representativeness(share, stream_share), 0.0)
+        weight = load(clusters.scratch, start)
         weight = where(weight >= least_weight, weight, 0.0)
-        near_0, near_1, all_0, all_1 = (
-            near_0 + for_0 * weight,
-            near_1 + for_1 * weight,
-            all_0 + for_0,
-            all_1 + for_1,
-        )
-    vote_0 = lanes.total(near_0) / max(lanes.total(all_0), 1e-300)
-    vote_1 = lanes.total(near_1) / max(lanes.total(all_1), 1e-300)
-    return vote_1 / (vote_0 + vote_1)
+        weighted_negative += for_negative * weight
+        weighted_positive += for_positive * weight
+        total_negative += for_negative
+        total_positive += for_positive
+    negative_vote = lanes.total(weighted_negative) / max(lanes.total(total_negative), _TINY)
+    positive_vote = lanes.total(weighted_positive) / max(lanes.total(total_positive), _TINY)
+    return positive_vote / (negative_vote + positive_vote)
 
 
 @inline
 def calibrate(batch: np.ndarray, confidence: np.ndarray) -> None:
-    """Equations 8 and 9: the batch's positives show what confidence already means a sure event."""
-    count, total, squares, lowest = 0, 0.0, 0.0, 1.0
-    for at in range(len(batch)):
-        if batch[at].role == POSITIVE:
-            count, total, squares = count + 1, total + confidence[at], squares + confidence[at] ** 2
-            lowest = min(lowest, confidence[at])
-    if count == 0:
+    """Equations 8 and 9: raise a batch's class-1 confidences, in place.
+
+    The batch's positives are certain, so they show what confidence already means a sure event.
+    """
+    n_positives = 0
+    total = 0.0
+    squares = 0.0
+    lowest = 1.0
+    for turn in range(len(batch)):
+        if batch[turn].role == POSITIVE:
+            n_positives += 1
+            total += confidence[turn]
+            squares += confidence[turn] ** 2
+            lowest = min(lowest, confidence[turn])
+    if n_positives == 0:
         return
-    mean = total / count
-    deviation = math.sqrt(max(squares / count - mean * mean, 0.0))
-    benchmark = lowest
-    for deviations in (3, 2, 1):
-        if mean - deviations * deviation <= lowest + 1e-7:  # with two positives, equal but for rounding
-            benchmark = min(mean - deviations * deviation, lowest)
-    for at in range(len(batch)):
-        if confidence[at] >= benchmark:
-            confidence[at] = 1.0 if confidence[at] >= lowest else confidence[at] / lowest
+
+    mean = total / n_positives
+    deviation = _standard_deviation(mean, squares / n_positives)
+    benchmark = _benchmark(mean, deviation, lowest)
+    for turn in range(len(batch)):
+        if confidence[turn] >= benchmark:
+            confidence[turn] = 1.0 if confidence[turn] >= lowest else confidence[turn] / lowest
+
+
+@inline
+def _benchmark(mean: float, deviation: float, lowest: float) -> float:
+    """Equation 8: the positives' mean, less the fewest standard deviations that reach the lowest of them."""
+    for n_deviations in (1, 2, 3):
+        bound = mean - n_deviations * deviation
+        if bound <= lowest + _ROUNDING_TOLERANCE:
+            return min(bound, lowest)
+    return lowest
 
 
 @inline
 def _count_label(clusters: Clusters, cluster: int, label: int, confidence: float, delta: float) -> None:
-    """Equation 12: a doubtful negative counts for both classes."""
+    """Equation 12: add a label to its cluster's counts. A doubtful negative counts for both classes."""
+    is_doubtful = confidence < 1 - delta
     clusters.negatives[cluster] += label == NEGATIVE
-    clusters.positives[cluster] += (label == POSITIVE) | (confidence < 1 - delta)
+    clusters.positives[cluster] += (label == POSITIVE) | is_doubtful
     positives = clusters.positives[cluster]
     clusters.positive_share[cluster] = positives / (positives + clusters.negatives[cluster])
 
@@ -251,45 +352,66 @@ def _measure_distances(clusters: Clusters, end: int, point: np.ndarray) -> None:
 
 
 @inline
-def _least(values: np.ndarray, weights: np.ndarray, end: int, above: float, up_to: float) -> int:
-    """The first cluster with the least value, among those whose weight lies in (above, up_to]; or -1."""
-    best, places = lanes.full(np.inf), lanes.full(-1.0)
+def _argmin(values: np.ndarray, weights: np.ndarray, end: int, above: float, up_to: float) -> int:
+    """The first cluster with the least value, among those whose weight lies in (above, up_to]; or `_NO_CLUSTER`."""
+    best_values = lanes.full(np.inf)
+    best_places = lanes.full(_NO_CLUSTER)
     for start in range(0, end, WIDTH):
         weight = load(weights, start)
-        value = where(weight > above, where(weight <= up_to, load(values, start), np.inf), np.inf)
-        best, places = lanes.minimum(value, best), where(value < best, lanes.lane_numbers(start), places)
-    return int(lanes.smallest(where(best <= lanes.smallest(best), places, np.inf)))
+        value = where(weight <= up_to, load(values, start), np.inf)
+        value = where(weight > above, value, np.inf)
+        best_places = where(value < best_values, lanes.lane_numbers(start), best_places)
+        best_values = lanes.minimum(value, best_values)
+    is_least = best_values <= lanes.smallest(best_values)
+    return int(lanes.smallest(where(is_least, best_places, np.inf)))
 
 
 @inline
 def _place_point(clusters: Clusters, totals: Record, max_clusters: int, point: np.ndarray) -> int:
-    """Add the point to its nearest potential cluster, else its nearest outlier cluster, else a new one."""
+    """Add the point to its nearest potential cluster, else its nearest outlier cluster, else a new one. Say which."""
     _measure_distances(clusters, totals.end, point)
-    for above, up_to in ((POTENTIAL_WEIGHT, np.inf), (0.0, POTENTIAL_WEIGHT)):
-        cluster = _least(clusters.scratch, clusters.weight, totals.end, above, up_to)
-        if cluster >= 0 and _absorb(clusters, cluster, point, _now(totals)):
+    potential_weights = (POTENTIAL_WEIGHT, np.inf)
+    outlier_weights = (0.0, POTENTIAL_WEIGHT)
+    for above, up_to in (potential_weights, outlier_weights):
+        cluster = _argmin(clusters.scratch, clusters.weight, totals.end, above, up_to)
+        if cluster != _NO_CLUSTER and _absorb(clusters, cluster, point, _now(totals)):
             return cluster
     cluster = _make_room(clusters, totals, max_clusters)
-    clusters.weight[cluster] = 1.0
-    clusters.squares[cluster] = clusters.radius[cluster] = clusters.obsolescence[cluster] = 0.0
-    clusters.negatives[cluster] = clusters.positives[cluster] = 0.0
-    clusters.updated[cluster] = _now(totals)
-    for feature in range(len(clusters.centre)):
-        clusters.centre[feature, cluster] = point[feature]
+    _start_cluster(clusters, cluster, point, _now(totals))
     return cluster
 
 
 @inline
+def _start_cluster(clusters: Clusters, cluster: int, point: np.ndarray, now: int) -> None:
+    """Make an outlier cluster of one point."""
+    clusters.weight[cluster] = 1.0
+    clusters.squares[cluster] = 0.0
+    clusters.radius[cluster] = 0.0
+    clusters.obsolescence[cluster] = 0.0
+    clusters.negatives[cluster] = 0.0
+    clusters.positives[cluster] = 0.0
+    clusters.updated[cluster] = now
+    for feature in range(len(clusters.centre)):
+        clusters.centre[feature, cluster] = point[feature]
+
+
+@inline
 def _absorb(clusters: Clusters, cluster: int, point: np.ndarray, now: int) -> bool:
-    """Fade the cluster and add the point, unless the radius would pass ε."""
-    faded = FADING * clusters.weight[cluster]
-    weight = faded + 1
-    squares = FADING * clusters.squares[cluster] + clusters.scratch[cluster] * faded / weight
+    """Fade the cluster and add the point, unless the radius would pass ε. Say if it did."""
+    faded_weight = FADING * clusters.weight[cluster]
+    weight = faded_weight + 1
+    squared_distance = clusters.scratch[cluster]
+    squares = FADING * clusters.squares[cluster] + squared_distance * faded_weight / weight
     if squares > MAX_RADIUS**2 * weight:
         return False
+
+    point_share = 1 / weight
     for feature in range(len(clusters.centre)):
-        clusters.centre[feature, cluster] += (point[feature] - clusters.centre[feature, cluster]) * (1 / weight)
-    clusters.weight[cluster], clusters.squares[cluster], clusters.updated[cluster] = weight, squares, now
+        gap = point[feature] - clusters.centre[feature, cluster]
+        clusters.centre[feature, cluster] += gap * point_share
+    clusters.weight[cluster] = weight
+    clusters.squares[cluster] = squares
+    clusters.updated[cluster] = now
     clusters.radius[cluster] = math.sqrt(squares / weight)
     clusters.obsolescence[cluster] = obsolescence(weight)  # a second point always passes βμ
     return True
@@ -297,13 +419,15 @@ def _absorb(clusters: Clusters, cluster: int, point: np.ndarray, now: int) -> bo
 
 @inline
 def _make_room(clusters: Clusters, totals: Record, max_clusters: int) -> int:
-    free = _least(clusters.weight, clusters.weight, totals.end, -1.0, 0.0)
-    if 0 <= free < totals.end:
-        return free
+    """A place for a new cluster: a freed one, else an unused one, else that of the cluster idle longest."""
+    freed = _argmin(clusters.weight, clusters.weight, totals.end, above=-1.0, up_to=0.0)
+    if 0 <= freed < totals.end:  # the last vector may reach past the end
+        return freed
     if totals.end < max_clusters:
+        unused = totals.end
         totals.end += 1
-        return totals.end - 1
-    return _least(clusters.updated, clusters.weight, totals.end, 0.0, np.inf)
+        return unused
+    return _argmin(clusters.updated, clusters.weight, totals.end, above=0.0, up_to=np.inf)
 
 
 @inline
@@ -313,7 +437,9 @@ def _prune(clusters: Clusters, totals: Record) -> None:
     This is DenStream's rule for these constants: an outlier holds one point, and its weight of 1
     is below the limit at any age above 0. A potential cluster fades only as it grows, so it stays.
     """
+    latest_label = _now(totals) - 1
     for start in range(0, totals.end, WIDTH):
         weight = load(clusters.weight, start)
-        stale = (weight <= POTENTIAL_WEIGHT) * (load(clusters.updated, start) < _now(totals) - 1)
-        store(clusters.weight, start, where(stale, 0.0, weight))
+        is_outlier = weight <= POTENTIAL_WEIGHT
+        is_old = load(clusters.updated, start) < latest_label
+        store(clusters.weight, start, where(is_outlier * is_old, 0.0, weight))

@@ -1,5 +1,6 @@
 """OB, OOB and ODaSC: one forest, and three ways to choose how often each tree sees a label."""
 
+import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +18,17 @@ from belated.learners.bagging.confidence import ConfidenceEstimator
 from belated.learners.bagging.forest import BLOCK, Forest, vote
 from belated.learners.bagging.sampling import Sampler
 from belated.learners.base import LiveLearner, Model, Offer, Predictions
+
+# Oversampling evens the classes, so an item is flagged when an event is the likelier of the two.
+_FLAG_THRESHOLD = 0.5
+# With this decay the class sizes never move from even, so nothing is oversampled.
+_NO_DECAY = 1.0
+# The confidence of every label in OB and OOB. As their δ too, it takes confidence out of equation 11.
+_FULL_CONFIDENCE = 1.0
+# A class size is a share of the stream; this leaves room for rounding.
+_LARGEST_CLASS_SIZE = 1.001
+# Trees differ in cost, so several small tasks for each thread finish more evenly than one large one.
+_TASKS_PER_THREAD = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +51,8 @@ class OB(Model):
         require_count("seed", self.seed, 0, 2**63 - 1)
 
     def start(self, spec: FeatureSpec, wait: float) -> "BaggingLearner":
-        return BaggingLearner(self, spec, Sampler(self.n_trees, 1.0, 1.0, self.seed))
+        sampler = Sampler(self.n_trees, decay=_NO_DECAY, delta=_FULL_CONFIDENCE, seed=self.seed)
+        return BaggingLearner(self, spec, sampler)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,7 +70,8 @@ class OOB(OB):
         require_number("decay", self.decay, 0, 1, ends=False)
 
     def start(self, spec: FeatureSpec, wait: float) -> "BaggingLearner":
-        return BaggingLearner(self, spec, Sampler(self.n_trees, self.decay, 1.0, self.seed))
+        sampler = Sampler(self.n_trees, decay=self.decay, delta=_FULL_CONFIDENCE, seed=self.seed)
+        return BaggingLearner(self, spec, sampler)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,97 +99,138 @@ class ODaSC(OOB):
         require_count("max_clusters", self.max_clusters, 1, 10_000)
 
     def start(self, spec: FeatureSpec, wait: float) -> "BaggingLearner":
-        sampler = Sampler(self.n_trees, self.decay, self.delta, self.seed)
-        return BaggingLearner(self, spec, sampler, ConfidenceEstimator(len(spec.names), self.max_clusters, self.delta))
+        sampler = Sampler(self.n_trees, decay=self.decay, delta=self.delta, seed=self.seed)
+        estimator = ConfidenceEstimator(len(spec.names), self.max_clusters, self.delta)
+        return BaggingLearner(self, spec, sampler, estimator)
 
 
-class _Lesson(NamedTuple):
-    """A step made ready for the trees. It owns its arrays."""
+class _PreparedStep(NamedTuple):
+    """A step made ready for the trees. It owns its arrays, so the schedule may go on to the next."""
 
     turns: np.ndarray
-    rows: np.ndarray
-    weights: np.ndarray
-    ballots: np.ndarray
-    confidence: np.ndarray
+    rows: np.ndarray  # turns × features
+    sample_weights: np.ndarray  # turns × trees
+    log_odds: np.ndarray  # trees × items, for the trees to fill
+    confidence: np.ndarray  # in each turn's label
     n_items: int
 
 
 class BaggingLearner(LiveLearner):
-    """The stages in a row: rows, label confidence, Poisson weights, trees, vote."""
+    """The learner of OB, OOB and ODaSC. Its stages are rows, label confidence, Poisson weights, trees and vote.
+
+    Args:
+        model: The settings of the forest.
+        spec: The stream's features.
+        sampler: Draws each label's weight in each tree.
+        estimator: Gives each label's confidence. Without one, every label is trusted in full.
+    """
 
     def __init__(
         self, model: OB, spec: FeatureSpec, sampler: Sampler, estimator: ConfidenceEstimator | None = None
     ) -> None:
-        self.row_maker, self.estimator, self.sampler = RowMaker(spec), estimator, sampler
-        tree_size = model.max_leaves * self.row_maker.width // WIDTH * BLOCK.itemsize
-        require_room(model.n_trees * tree_size + self.row_maker.counts.nbytes, "Lower n_trees or max_leaves.")
+        self.row_maker = RowMaker(spec)
+        self.estimator = estimator
+        self.sampler = sampler
+
+        blocks_per_leaf = self.row_maker.width // WIDTH
+        forest_bytes = model.n_trees * model.max_leaves * blocks_per_leaf * BLOCK.itemsize
+        require_room(forest_bytes + self.row_maker.counts.nbytes, "Lower n_trees or max_leaves.")
         self.forest = Forest(model.n_trees, self.row_maker.width, model.max_leaves)
         self.trees = range(model.n_trees)
 
     def take(self, step: Step) -> Predictions:
-        lesson = self._prepare(step)
-        self._teach(self.trees, lesson)
-        return _verdicts(lesson)
+        prepared = self._prepare(step)
+        self._run_trees(self.trees, prepared)
+        return _predictions(prepared)
 
     def take_all(self, steps: Iterable[Step], threads: int) -> Iterator[Predictions]:
-        return map(self.take, steps) if threads == 1 else self._take_on_threads(steps, threads)
+        if threads == 1:
+            return map(self.take, steps)
+        return self._take_on_threads(steps, threads)
 
     def preview(self, step: Step, explain: bool = False) -> Predictions:
-        if explain or len(step.turns) > step.n_items:
+        has_labels = len(step.turns) > step.n_items
+        if explain or has_labels:
             return super().preview(step, explain)
-        idle = np.zeros((step.n_items, len(self.trees)))
-        lesson = _Lesson(
-            step.turns, self.row_maker.rows(step), idle, self.forest.ballots(step.n_items), idle[:, 0], step.n_items
+        # With no label to learn the trees don't change, so there is no need to copy them.
+        prepared = _PreparedStep(
+            turns=step.turns,
+            rows=self.row_maker.rows(step),
+            sample_weights=np.zeros((step.n_items, len(self.trees))),
+            log_odds=self.forest.ballots(step.n_items),
+            confidence=np.zeros(step.n_items),
+            n_items=step.n_items,
         )
-        self._teach(self.trees, lesson)
-        return _verdicts(lesson)
+        self._run_trees(self.trees, prepared)
+        return _predictions(prepared)
 
     def make_text(self, column: int) -> None:
         self.row_maker.make_text(column)
 
     def arrays(self) -> dict[str, np.ndarray]:
-        forest, estimator = self.forest, self.estimator
-        arrays = {"categories": self.row_maker.counts, "sampler": self.sampler.state}
-        arrays |= {"n_leaves": forest.n_leaves, "nodes": forest.nodes, "blocks": forest.blocks}
-        if estimator:
-            arrays |= {"totals": estimator.totals, "clusters": estimator.clusters, "scaler": estimator.scaler}
+        arrays = {
+            "categories": self.row_maker.counts,
+            "sampler": self.sampler.state,
+            "n_leaves": self.forest.n_leaves,
+            "nodes": self.forest.nodes,
+            "blocks": self.forest.blocks,
+        }
+        if self.estimator:
+            arrays["totals"] = self.estimator.totals
+            arrays["clusters"] = self.estimator.clusters
+            arrays["scaler"] = self.estimator.scaler
         return arrays
 
     def restore(self) -> None:
         self.forest.check()
-        sizes = self.sampler.state["class_sizes"]
-        require_sound(sizes >= 0, sizes <= 1.001)
+        class_sizes = self.sampler.state["class_sizes"]
+        require_sound(class_sizes >= 0, class_sizes <= _LARGEST_CLASS_SIZE)
         if self.estimator:
             self.estimator.check()
 
     def _take_on_threads(self, steps: Iterable[Step], threads: int) -> Iterator[Predictions]:
-        """The trees share the threads with the preparation of the next step, which they don't affect."""
-        lessons = map(self._prepare, steps)
-        size = -(-len(self.trees) // (4 * threads))
-        groups = [self.trees[first : first + size] for first in self.trees[::size]]
+        """Take the steps in a pipeline: one is prepared while the trees run the one before.
+
+        That is safe because nothing in the preparation depends on the trees.
+        """
+        prepared_steps = map(self._prepare, steps)
+        group_size = math.ceil(len(self.trees) / (_TASKS_PER_THREAD * threads))
+        groups = [self.trees[first : first + group_size] for first in self.trees[::group_size]]
         with ThreadPoolExecutor(threads) as pool:
-            lesson, done = next(lessons, None), None
-            while lesson:
-                upcoming = pool.submit(next, lessons, None)
-                tasks = [pool.submit(self._teach, group, lesson) for group in groups]
-                if done:  # the caller deals with the step before while the threads work
-                    yield _verdicts(done)
+            finished = None
+            current = next(prepared_steps, None)
+            while current:
+                upcoming = pool.submit(next, prepared_steps, None)
+                tasks = [pool.submit(self._run_trees, group, current) for group in groups]
+                if finished:  # the caller deals with the step before while the threads work
+                    yield _predictions(finished)
                 for task in tasks:
                     task.result()
-                lesson, done = upcoming.result(), lesson
-        if done:
-            yield _verdicts(done)
+                finished = current
+                current = upcoming.result()
+        if finished:
+            yield _predictions(finished)
 
-    def _prepare(self, step: Step) -> _Lesson:
-        turns, rows = step.turns.copy(), self.row_maker.rows(step)
-        confidence = self.estimator.confidence(turns, rows) if self.estimator else np.ones(len(turns))
-        weights, ballots = self.sampler.weights(turns, confidence), self.forest.ballots(step.n_items)
-        return _Lesson(turns, rows, weights, ballots, confidence, step.n_items)
+    def _prepare(self, step: Step) -> _PreparedStep:
+        """Run the stages that come before the trees. Each of them learns the step's labels."""
+        turns = step.turns.copy()
+        rows = self.row_maker.rows(step)
+        confidence = self._estimate_confidence(turns, rows)
+        sample_weights = self.sampler.weights(turns, confidence)
+        log_odds = self.forest.ballots(step.n_items)
+        return _PreparedStep(turns, rows, sample_weights, log_odds, confidence, step.n_items)
 
-    def _teach(self, trees: range, lesson: _Lesson) -> None:
-        self.forest.run(trees, lesson.turns, lesson.rows, lesson.weights, lesson.ballots)
+    def _estimate_confidence(self, turns: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        if self.estimator is None:
+            return np.full(len(turns), _FULL_CONFIDENCE)
+        return self.estimator.confidence(turns, rows)
+
+    def _run_trees(self, trees: range, prepared: _PreparedStep) -> None:
+        self.forest.run(trees, prepared.turns, prepared.rows, prepared.sample_weights, prepared.log_odds)
 
 
-def _verdicts(lesson: _Lesson) -> Predictions:
-    score = vote(lesson.ballots, lesson.n_items)
-    return Predictions(score, score > 0.5, lesson.turns, lesson.confidence)
+def _predictions(prepared: _PreparedStep) -> Predictions:
+    """The scores and flags of a step that every tree has run."""
+    score = vote(prepared.log_odds, prepared.n_items)
+    flag = score > _FLAG_THRESHOLD
+    return Predictions(score, flag, prepared.turns, prepared.confidence)

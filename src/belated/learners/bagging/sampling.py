@@ -8,19 +8,45 @@ from belated.compiled import inline, kernel
 from belated.compiled.random import mix, uniform
 from belated.features.step import SCORE
 
-_STATE = np.dtype([("class_sizes", np.float64, 2), ("labels", np.int64)])
+_STATE = np.dtype(
+    [
+        ("class_sizes", np.float64, 2),  # each class's faded share of the labels
+        ("labels", np.int64),  # how many have been drawn for
+    ]
+)
+
+# At a high rate the probability of 0 underflows, and most of a walk from 0 would be wasted.
+_HIGH_RATE = 100
+# Such a walk starts this many standard deviations below the mean, where the tail is already negligible.
+_TAIL_DEVIATIONS = 9
+# Rounding can leave the distribution function just short of a draw. A term this small can't close the gap.
+_NEGLIGIBLE_PROBABILITY = 1e-18
 
 
 class Sampler:
-    """Draws a Poisson weight for each label and tree. With `decay` 1 the classes stay even: plain bagging."""
+    """Draws a Poisson sample weight for each label and tree.
+
+    Args:
+        n_trees: The size of the forest. A tree's draws don't depend on it.
+        decay: How slowly the class sizes forget. At 1 they stay even, which is plain bagging.
+        delta: The confidence at which a label's rate is neither raised nor lowered.
+        seed: Fixes every draw.
+    """
 
     def __init__(self, n_trees: int, decay: float, delta: float, seed: int) -> None:
-        self.n_trees, self.decay, self.delta, self.seed = n_trees, float(decay), float(delta), int(seed)
+        self.n_trees = n_trees
+        self.decay = float(decay)
+        self.delta = float(delta)
+        self.seed = int(seed)
         self.state = np.zeros(1, _STATE)
         self.state["class_sizes"] = 0.5
 
     def weights(self, turns: np.ndarray, confidence: np.ndarray) -> np.ndarray:
-        """One row for each turn and one column for each tree; the rows of scores hold nothing."""
+        """Count the turns' labels, and draw their sample weights.
+
+        Returns:
+            One row for each turn and one column for each tree. The rows of scores hold nothing.
+        """
         weights = np.empty((len(turns), self.n_trees))
         _draw_weights(self.state, turns, confidence, self.decay, self.delta, self.seed, weights)
         return weights
@@ -28,42 +54,55 @@ class Sampler:
 
 @inline
 def imbalance_factor(class_sizes: np.ndarray, label: int, decay: float) -> float:
-    """Count the label in the faded class sizes, then give OOB's λ."""
+    """Count the label in the faded class sizes, then give OOB's λ: how many times larger the other class is."""
+    other = 1 - label
     class_sizes[label] = decay * class_sizes[label] + (1 - decay)
-    class_sizes[1 - label] *= decay
-    return max(1.0, class_sizes[1 - label] / class_sizes[label])
+    class_sizes[other] *= decay
+    return max(1.0, class_sizes[other] / class_sizes[label])
 
 
 @inline
 def sampling_rate(imbalance: float, confidence: float, delta: float) -> float:
-    """Equation 11."""
+    """Equation 11: the mean of a label's Poisson weights."""
     return imbalance * math.exp(confidence - delta)
 
 
 @inline
+def _poisson_probability(count: int, rate: float) -> float:
+    log_probability = count * math.log(rate) - rate - math.lgamma(count + 1) if count else -rate
+    return math.exp(log_probability)
+
+
+@inline
 def draw_poisson(key: np.uint64, rate: float, counts: np.ndarray, uniforms: np.ndarray) -> None:
-    """Fill `counts` by inverting the distribution function, all draws in one walk along it."""
-    highest = 0.0
+    """Fill `counts` with Poisson draws by inverting the distribution function, all in one walk along it.
+
+    `uniforms` is scratch space of the same length.
+    """
+    highest_uniform = 0.0
     for draw in range(len(counts)):
         uniforms[draw] = uniform(key, draw)
-        highest = max(highest, uniforms[draw])
-    # At a high rate the chance of 0 underflows, so the walk starts nine deviations below the mean.
-    count = math.floor(rate - 9 * math.sqrt(rate)) if rate > 100 else 0
-    chance = math.exp(count * math.log(rate) - rate - math.lgamma(count + 1) if count else -rate)
+        highest_uniform = max(highest_uniform, uniforms[draw])
+
+    count = 0
+    if rate > _HIGH_RATE:
+        count = math.floor(rate - _TAIL_DEVIATIONS * math.sqrt(rate))
+    probability = _poisson_probability(count, rate)
     for draw in range(len(counts)):
         counts[draw] = count
-    covered = chance
-    while covered <= highest and (chance > 1e-18 or count < rate):
+
+    cumulative = probability
+    while cumulative <= highest_uniform and (probability > _NEGLIGIBLE_PROBABILITY or count < rate):
         for draw in range(len(counts)):
-            counts[draw] += uniforms[draw] >= covered
+            counts[draw] += uniforms[draw] >= cumulative
         count += 1
-        chance *= rate / count
-        covered += chance
+        probability *= rate / count
+        cumulative += probability
 
 
 @kernel
 def _draw_weights(
-    state: np.ndarray,
+    states: np.ndarray,
     turns: np.ndarray,
     confidence: np.ndarray,
     decay: float,
@@ -71,11 +110,16 @@ def _draw_weights(
     seed: int,
     weights: np.ndarray,
 ) -> None:
-    sampler = state[0]
+    state = states[0]
     scratch = weights[-1]  # the last turn is a score, so its row is free
-    for at in range(len(turns)):
-        if turns[at].role != SCORE:
-            imbalance = imbalance_factor(sampler.class_sizes, turns[at].role, decay)
-            rate = sampling_rate(imbalance, confidence[at], delta)
-            draw_poisson(mix(mix(seed, 0), sampler.labels), rate, weights[at], scratch)
-            sampler.labels += 1
+    stream_key = mix(seed, 0)
+    for turn in range(len(turns)):
+        role = turns[turn].role
+        if role == SCORE:
+            continue
+        imbalance = imbalance_factor(state.class_sizes, role, decay)
+        rate = sampling_rate(imbalance, confidence[turn], delta)
+        # A key of its own keeps a label's draws the same however the stream is cut into steps.
+        label_key = mix(stream_key, state.labels)
+        draw_poisson(label_key, rate, weights[turn], scratch)
+        state.labels += 1
