@@ -6,9 +6,10 @@ import sys
 import time
 from pathlib import Path
 
+from belated.data.options import Options
 from belated.experiments import iml, sources
 from belated.report.terminal import show, table
-from belated.stream.files import Layout, read_stream
+from belated.stream.files import read_stream
 
 
 def arguments(description, **flags):
@@ -22,7 +23,7 @@ def arguments(description, **flags):
 def commit_streams(data):
     """The first 10,000 valid rows of each stream, by project."""
     paths = sorted(data.glob("streams/*_vld_st.csv"))
-    return {path.name.split("_")[0]: read_stream(path, Layout(preset="commit-guru")) for path in paths}
+    return {path.name.split("_")[0]: read_stream(path, Options(preset="commit-guru")) for path in paths}
 
 
 def seconds(function, *arguments, clock=time.process_time, repeats=3, **options):

@@ -4,7 +4,7 @@ import numpy as np
 from common import arguments, commit_streams, report
 
 import belated
-from belated.data.times import DAY
+from belated.data.durations import DAY
 from belated.evaluation.evaluate import evaluate, replay_all
 from belated.evaluation.judge import BASELINE
 from belated.evaluation.metrics import doubt_error

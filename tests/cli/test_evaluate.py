@@ -129,13 +129,14 @@ def test_help_imports_no_numeric_library():
 
 
 def test_the_preset_scales_as_the_paper_does(cli, write):
-    from belated.stream.files import Layout, read_stream
+    from belated.data.options import Options
+    from belated.stream.files import read_stream
 
     path = write(
         "author_date_unix_timestamp,fix,ns,nd,nf,entrophy,la,ld,lt,ndev,age,nuc,exp,rexp,sexp,contains_bug,days_to_first_fix\n"
         "0,1,1,9,4,2,84,28,28,3,7,12,15,-2,31,1,0.5\n1,0,1,1,1,0,1,1,-1,1,1,1,1,1,1,0,0\n2,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0\n"
     )
-    stream = read_stream(path, Layout(preset="commit-guru"))
+    stream = read_stream(path, Options(preset="commit-guru"))
     _, (features, _, event_time) = stream.prepare(belated.ODaSC())
     assert (stream.rows.tolist(), event_time[0]) == ([0, 2], DAY / 2)
     assert features.values[0] == pytest.approx([1, 1, np.log2(5), 1, 2, 1, 3, 2, 3, 2, 4, 5])

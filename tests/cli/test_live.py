@@ -91,7 +91,7 @@ def test_a_night_with_only_events(cli, history, save, state, write):
     [
         (lambda new: new.assign(a=new.a.astype(object).where(new.index != 599, "oops")), [], "row 299"),
         (lambda new: new.assign(id=new.id.where(new.index != 599, "0007")), [], "'0007' comes again"),
-        (lambda new: new.assign(id=new.id.where(new.index != 599, "")), [], "Row 299: An id must"),
+        (lambda new: new.assign(id=new.id.where(new.index != 599, "")), [], "(row 299), column 'id'"),
         (lambda new: new.drop(columns="b"), [], "no column 'b'"),
         (lambda new: new, ["--wait", "3d"], "another wait"),
         (lambda new: new, ["--model", "ob"], "another model"),
@@ -148,7 +148,7 @@ def test_a_full_disk_leaves_the_old_state(history, save, state):
 # Forks a loaded program for each line of input, so that the kills fall in the work and not in the imports.
 SERVER = """
 import os, signal, sys, time
-import belated.report.live, belated.report.streams, belated.live.nightly
+import belated.report.live, belated.report.reading, belated.report.streams, belated.live.nightly
 from belated.cli import main
 main(["score", *sys.argv[2:]], standalone_mode=False)
 belated.Monitor.load(sys.argv[2]).evaluate()

@@ -5,7 +5,7 @@ from scipy.stats import percentileofscore
 from streams import untidy
 
 from belated.evaluation.baseline import best_single_feature, size_rule
-from belated.stream.history import as_history
+from belated.stream.reading import as_history
 
 
 def test_the_size_rule_flags_the_top_of_the_last_500():

@@ -8,7 +8,7 @@ import pytest
 import belated
 from belated.experiments.grid import Cell, Runner
 from belated.experiments.tune import early_gmean
-from belated.stream.history import as_history
+from belated.stream.reading import as_history
 
 
 def listed(array):

@@ -7,7 +7,7 @@ import belated
 from belated.evaluation.metrics import measure
 from belated.experiments import odasc
 from belated.experiments.significance import holm, rank_methods
-from belated.stream.history import as_history
+from belated.stream.reading import as_history
 
 
 @pytest.fixture(scope="module")

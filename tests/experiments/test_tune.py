@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import belated
-from belated.data.times import as_duration
+from belated.data.durations import as_duration
 
 
 @pytest.fixture

@@ -10,10 +10,11 @@ import pytest
 from saved import make
 
 from belated import InputError, Monitor
-from belated.data.features import as_features
+from belated.data.columns import features_of
+from belated.data.options import Options
 from belated.tabular.model import TableModel
 
-STATES, MODELS = (sorted(make.HERE.glob(pattern)) for pattern in ("*.state", "*.model"))
+STATES, MODELS = (sorted(make.HERE.glob(pattern)) for pattern in ("[!f]*.state", "[!f]*.model"))
 
 
 def expected(path):
@@ -29,8 +30,28 @@ def test_a_released_state_opens_whole_and_carries_on(path):
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.name)
 def test_a_released_table_model_opens_and_scores_as_it_did(path):
-    scores = TableModel.load(path).score(as_features(make.X)[20:40])
+    model = TableModel.load(path)
+    scores = model.score(features_of(make.X[20:40], Options(), model.schema)[1])
     np.testing.assert_allclose(scores, expected(path)["scores"], atol=1e-3)
+
+
+@pytest.mark.parametrize("path", sorted(make.HERE.glob("files-*.state")), ids=lambda path: path.name)
+def test_a_released_state_reads_files_as_it_did_and_saves_in_todays_format(path, tmp_path):
+    Monitor.load(path).save(tmp_path / "state")
+    for state in (path, tmp_path / "state"):
+        np.testing.assert_allclose(make.later_file_scores("score", state), expected(path)["scores"], rtol=1e-6)
+
+
+def test_a_released_state_matches_codes_and_ids_without_their_zero_fraction():
+    monitor = Monitor.load(make.HERE / "files-1.state")
+    scores = [monitor.score({"shop": shop}).score for shop in ("1.0", "1", 1, "9")]
+    assert scores[0] == scores[1] == scores[2] != scores[3]
+    assert monitor.status(7) == monitor.status("7.0") != "unknown"
+
+
+@pytest.mark.parametrize("path", sorted(make.HERE.glob("files-*.model")), ids=lambda path: path.name)
+def test_a_released_table_model_reads_files_as_it_did(path):
+    np.testing.assert_allclose(make.later_file_scores("table", "predict", path), expected(path)["scores"], atol=1e-3)
 
 
 @pytest.mark.parametrize("path", STATES, ids=lambda path: path.name)

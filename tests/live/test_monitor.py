@@ -124,10 +124,13 @@ def two_rows(amount=1.0):
     [
         (lambda live: live.observe("a", {"amount": 5, "country": "NO"}, 0), "'a' comes again with .* 'amount'"),
         (lambda live: live.observe("z", {"amuont": 5}, 0), "'amuont' is unknown"),
-        (lambda live: live.observe("z", {"amount": "many"}, 0), "'amount' must be a finite number"),
-        (lambda live: live.observe("z", {"amount": np.inf, "country": "NL"}, 0), "'amount' must be a finite number"),
+        (lambda live: live.observe("z", {"amount": "many"}, 0), "'amount' holds 'many', which is not a number"),
+        (
+            lambda live: live.observe("z", {"amount": np.inf, "country": "NL"}, 0),
+            "'amount' holds 'inf', which is infinite",
+        ),
         (lambda live: live.observe("z", [1, "NL"], 0), "must map names to values"),
-        (lambda live: live.observe("z", {}, None), "at must be"),
+        (lambda live: live.observe("z", {}, None), "has no time"),
         (lambda live: live.observe(None, {}, 0), "An id must"),
         (lambda live: live.report("c", DAY), "before the item itself"),
         (lambda live: live.report_many(["a", "c"], [DAY, DAY]), "before the item itself"),

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from belated.cli import shared
+from belated.cli import reading, shared
 from belated.errors import InputError
 from belated.report.terminal import show, show_json, tell
 
@@ -40,7 +40,7 @@ _model_options = shared.bundle(
 @shared.suspects_option
 @shared.memory_option
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: one for each core, on a long stream]")
-@shared.layout_options
+@reading.stream_options
 def evaluate(
     path: Path,
     names: tuple[str, ...],
@@ -60,26 +60,27 @@ def evaluate(
 
     STREAM has the columns time, event_time (empty where there was no event), optionally id, and features.
     """
-    from belated.data.times import as_duration, as_moment
+    from belated.data.durations import as_duration
     from belated.evaluation.evaluate import evaluate, replay_all
-    from belated.evaluation.leaks import refuse_leaks
     from belated.io.output import as_records, save_csv
     from belated.learners.base import Offer, offers_of, require_offer
     from belated.report.streams import prediction_columns
-    from belated.stream.files import Layout, read_stream
+    from belated.stream.reading import read_moment, refuse_slips
 
-    models, seconds = shared.make_models(names, options), as_duration(wait, "--wait")
-    end = None if as_of is None else as_moment(as_of, "--as-of")
+    how_to_read, rejects = reading.take_options(options)
+    horizon = options["horizon"]
+    models = shared.make_models(names, options)
+    seconds = as_duration(wait, "--wait")
     if explain and not predictions:
         raise InputError("--explain adds columns to the predictions. Give --predictions too.")
     if suspects:
         require_offer(offers_of(models.values()), Offer.SUSPICION)
     if predictions and len(models) > 1:
         raise InputError("--predictions writes one model's scores. Give one --model.")
-    shared.check_outputs([predictions, report], [path])
-    stream = read_stream(path, Layout(**options), with_ids=bool(predictions or suspects))
-    refuse_leaks(stream.history, stream.kept)
-    tell(*stream.notes)
+    shared.check_outputs([predictions, report, rejects], [path])
+    stream = reading.read_history(path, how_to_read, rejects, seconds, with_ids=bool(predictions or suspects))
+    refuse_slips(stream.history, **{"--wait": wait, "--horizon": horizon})
+    end = None if as_of is None else read_moment(as_of, "--as-of", how_to_read, stream)
     with shared.working("Replaying", len(models) * len(stream.rows)) as advance:
         replays = replay_all(stream, models, seconds, explain=explain, memory=memory, threads=threads, progress=advance)
         evaluation = evaluate(stream, models, replays, seconds, skip, end)
@@ -117,12 +118,11 @@ def demo(
     """Generate a stream, replay it and judge the model."""
     import numpy as np
 
-    from belated.data.times import as_duration
+    from belated.data.durations import as_duration
     from belated.evaluation.evaluate import evaluate, replay_all
     from belated.io.output import save_csv
-    from belated.stream.files import StreamFile
     from belated.stream.generate import generate
-    from belated.stream.history import as_history
+    from belated.stream.reading import Stream, as_history
 
     shared.check_outputs([out, report], [])
     seed = shape["seed"]
@@ -136,7 +136,7 @@ def demo(
         features = dict(zip(history.features.spec.names, history.features.values.T, strict=True))
         save_csv(out, {"id": rows, "time": history.time, "event_time": history.event_time, **features})
     with shared.working("Replaying", len(models) * items) as advance:
-        stream = StreamFile(history, rows)
+        stream = Stream(history, rows)
         replays = replay_all(stream, models, seconds, progress=advance)
         evaluation = evaluate(stream, models, replays, seconds, skip=items // 10)
     _present(evaluation, [], as_json, report, "A generated stream")

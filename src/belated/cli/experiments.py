@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from belated.cli import shared
-from belated.report.terminal import figure, show, show_json, table, tell
+from belated.cli import reading, shared
+from belated.report.terminal import figure, show, show_json, table
 
 _runner_options = shared.bundle(
     click.option("--jobs", type=click.IntRange(1, 1_024), metavar="N", help="Processes.  [default: one for each core]"),
@@ -26,7 +26,7 @@ _runner_options = shared.bundle(
 @shared.wait_option
 @shared.seed_option
 @_runner_options
-@shared.layout_options
+@reading.stream_options
 def tune(
     path: Path,
     name: str,
@@ -44,22 +44,22 @@ def tune(
 
     What --set names stays fixed. --wait is tried beside the quartiles of the delays.
     """
-    from belated.evaluation.leaks import refuse_leaks
+    from belated.data.durations import as_duration
     from belated.experiments.grid import Runner
     from belated.experiments.tune import tune
     from belated.io.output import replacing
     from belated.report import streams
     from belated.report.verdict import verdict
-    from belated.stream.files import Layout, read_stream
+    from belated.stream.reading import refuse_slips
 
-    shared.check_outputs([out], [path])
+    how_to_read, rejects = reading.take_options(layout)
+    shared.check_outputs([out, rejects], [path])
     model, fixed = (
         shared.configure({name: shared.MODELS[name]}, settings, seed=seed)[name],
         dict(map(shared.parse_setting, settings)),
     )
-    stream = read_stream(path, Layout(**layout))
-    refuse_leaks(stream.history, stream.kept)
-    tell(*stream.notes)
+    stream = reading.read_history(path, how_to_read, rejects, as_duration(wait, "--wait"))
+    refuse_slips(stream.history, **{"--wait": wait})
     result = tune(stream, model, wait, early, set(fixed), Runner(jobs, scheduler), shared.working)
     choice, metrics = {"model": name, "wait": result.wait, "settings": fixed | result.settings}, result.rest.metrics
     if out:

@@ -1,17 +1,19 @@
 """`belated update` and `belated score`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from belated.cli import shared
+from belated.cli import reading, shared
 from belated.errors import InputError
 from belated.report.terminal import show, show_csv, show_json, tell
 
 if TYPE_CHECKING:
-    from belated.live.monitor import Monitor
-    from belated.live.nightly import Outcome
+    from belated.live.monitor import Monitor, Scores
+    from belated.live.nightly import Night
+    from belated.stream.reading import Scan
 
 _feed_options = shared.bundle(
     click.argument("items", type=shared.INPUT),
@@ -33,7 +35,7 @@ _feed_options = shared.bundle(
 @shared.tuned_option
 @shared.seed_option
 @shared.memory_option
-@shared.layout_options
+@reading.stream_options
 def update(
     state: Path,
     items: Path,
@@ -49,41 +51,46 @@ def update(
     STATE is made if there is none, with the model options given then. ITEMS has the columns id and time, the
     features, and optionally event_time. Running the same files again changes nothing, and gives the same scores.
     """
-    from belated.data.times import as_duration
+    from belated.data.durations import as_duration
     from belated.live import nightly
+    from belated.live.locks import locked
     from belated.live.monitor import Monitor
     from belated.report import live, streams
     from belated.stream import commit_guru
+    from belated.stream.reading import refuse_slips
 
-    shared.check_outputs([state, predictions], [items, events])
-    with (
-        nightly.locked(state, lambda: tell("Waiting for another update of this state.")),
-        shared.working("Updating") as advance,
-    ):
+    how_to_read, rejects = reading.take_options(options)
+    shared.check_outputs([state, predictions, rejects], [items, events])
+    with locked(state, lambda: tell("Waiting for another update of this state.")):
         if state.exists():
             monitor = Monitor.load(state)
             _require_same_model(monitor, options)
-            feed = nightly.read_items(monitor, items, options)
+            scan = nightly.scan_items(monitor, items, how_to_read)
         else:
-            [model] = shared.make_models((options.pop("name"),), options).values()
-            wait, memory = as_duration(options.pop("wait"), "--wait"), options.pop("memory")
-            monitor, feed = nightly.start(model, wait, memory, items, options)
-        outcome = nightly.feed(monitor, feed, events, options, explain, advance)
-        listed = [{"id": id, "chance": chance} for id, chance in monitor.suspects(suspects).items()] if suspects else []
-        evaluation = monitor.evaluate(commit_guru.size_feature(monitor.model) if feed.preset else None)
-        monitor.save(state)
+            durations = {"--wait": options["wait"], "--horizon": options["horizon"]}
+            [model] = shared.make_models((options["name"],), options).values()
+            wait = as_duration(options["wait"], "--wait")
+            monitor, scan = nightly.start(model, wait, options["memory"], items, how_to_read)
+            refuse_slips(scan.sound_history(), **durations)
+        night = _check_night(monitor, scan, items, events, rejects)
+        with shared.working("Updating") as advance:
+            scores, changes = _feed(monitor, night, explain, advance)
+            chances = monitor.suspects(suspects) if suspects else {}
+            evaluation = monitor.evaluate(commit_guru.size_feature(monitor.model) if monitor.schema.preset else None)
+            monitor.save(state)
     counts = monitor.counts()
+    listed = [{"id": id, "chance": chance} for id, chance in chances.items()]
     document = {"counts": counts, "evaluation": streams.as_document(evaluation), "suspects": listed}
-    _print_scores(outcome, predictions, document if as_json else None)
+    _print_scores(night, scores, predictions, document if as_json else None)
     if not as_json:
-        lines = [live.standing(outcome.changes, counts), *streams.as_lines(evaluation), *streams.suspect_lines(listed)]
+        lines = [live.standing(changes, counts), *streams.as_lines(evaluation), *streams.suspect_lines(listed)]
         (show if predictions else tell)(*lines)
 
 
 @click.command()
 @click.argument("state", type=shared.INPUT)
 @_feed_options
-@shared.layout_options
+@reading.stream_options
 def score(
     state: Path, items: Path, events: Path | None, predictions: Path | None, explain: bool, as_json: bool, **layout: Any
 ) -> None:
@@ -91,16 +98,46 @@ def score(
     from belated.live import nightly
     from belated.live.monitor import Monitor
 
-    shared.check_outputs([predictions], [state, items, events])
+    how_to_read, rejects = reading.take_options(layout)
+    shared.check_outputs([predictions, rejects], [state, items, events])
+    monitor = Monitor.load(state)
+    night = _check_night(monitor, nightly.scan_items(monitor, items, how_to_read), items, events, rejects)
     with shared.working("Scoring") as advance:
-        monitor = Monitor.load(state)
-        outcome = nightly.feed(monitor, nightly.read_items(monitor, items, layout), events, layout, explain, advance)
-    _print_scores(outcome, predictions, {} if as_json else None)
+        scores, _ = _feed(monitor, night, explain, advance)
+    _print_scores(night, scores, predictions, {} if as_json else None)
+
+
+def _check_night(monitor: "Monitor", scan: "Scan", items: Path, events: Path | None, rejects: Path | None) -> "Night":
+    """Check a night's files against the state, and say what was made of them."""
+    from belated.live.nightly import check_night
+
+    is_first = not monitor.schema.features
+    night = check_night(monitor, scan, items, events)
+    reading.tell_of_stream(scan, night.items, is_first)
+    reading.account_for(night.readers, rejects)
+    if is_first:
+        reading.require_sound_rows(len(night.items.rows))
+    return night
+
+
+def _feed(
+    monitor: "Monitor", night: "Night", explain: bool, progress: Callable[[int], object]
+) -> tuple["Scores", dict[str, int]]:
+    """The night's scores, and by how much it raised each of the monitor's counts."""
+    from belated.report.live import irregularities, stray_lines
+
+    before = monitor.counts()
+    earlier_strays = monitor.strays()
+    scores = monitor.take(night.ready, explain, progress)
+    changes = {name: count - before[name] for name, count in monitor.counts().items()}
+    strays = {id: time for id, time in monitor.strays().items() if id not in earlier_strays}
+    tell(*irregularities(changes), *stray_lines(strays))
+    return scores, changes
 
 
 def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> None:
     """Take the model's options out of the command's. A job may repeat them every night, but not change them."""
-    from belated.data.times import as_duration
+    from belated.data.durations import as_duration
 
     saved: dict[str, Any] = {
         "name": type(monitor.model).__name__.lower(),
@@ -124,13 +161,11 @@ def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> None:
             )
 
 
-def _print_scores(outcome: "Outcome", predictions: Path | None, document: dict[str, Any] | None) -> None:
+def _print_scores(night: "Night", scores: "Scores", predictions: Path | None, document: dict[str, Any] | None) -> None:
     from belated.io.output import as_records, save_csv
-    from belated.report.live import irregularities
     from belated.report.streams import prediction_columns
 
-    tell(*outcome.items.notes, *irregularities(outcome.changes))
-    columns = prediction_columns(outcome.items, *outcome.scores)
+    columns = prediction_columns(night.items, *scores)
     if predictions:
         save_csv(predictions, columns)
     if document is not None:

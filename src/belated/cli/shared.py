@@ -89,12 +89,6 @@ settings_option = click.option(
     multiple=True,
     help="A model setting, such as n_trees=40.",
 )
-decimal_option = click.option(
-    "--decimal",
-    type=click.Choice(["point", "comma"], case_sensitive=False),
-    callback=lambda context, option, mark: {"point": ".", "comma": ","}.get(mark),
-    help="The decimal mark, where the numbers leave it open.",
-)
 _COST = click.FloatRange(0, min_open=True)
 cost_options = bundle(
     click.option("--miss-cost", type=_COST, metavar="COST", help="Flag by costs: that of a missed event."),
@@ -114,25 +108,6 @@ suspects_option = click.option(
     metavar="N",
     default=0,
     help="List N presumed negatives that may hide an event.",
-)
-text_option = columns_option("--text", "Read this column as categories, although it holds numbers.")
-ignore_option = columns_option("--ignore", "Leave this column out.")
-layout_options = bundle(
-    click.option("--preset", type=click.Choice(["commit-guru"]), help="Read a known layout as it is."),
-    click.option("--time", metavar="COL", help="When each item arrived.  [default: time]"),
-    click.option("--event-time", metavar="COL", help="When its event came, if it did.  [default: event_time]"),
-    click.option("--label", metavar="COL", help="Whether it had an event; with --delay, in place of --event-time."),
-    click.option("--delay", metavar="COL", help="The days from the item to its event."),
-    click.option("--id", metavar="COL", help="Its id.  [default: id]"),
-    ignore_option,
-    columns_option("--keep", "Keep this feature, although it separates the classes perfectly."),
-    text_option,
-    decimal_option,
-    click.option(
-        "--date-order",
-        type=click.Choice(["dmy", "mdy"], case_sensitive=False),
-        help="Day or month first, where the dates leave it open.",
-    ),
 )
 
 

@@ -1,26 +1,24 @@
 """`belated table`: classifiers for small imbalanced tables."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from belated.cli import shared
+from belated.cli import reading, shared
 from belated.errors import InputError
 from belated.report.terminal import show, show_csv, show_json, tell
 
+if TYPE_CHECKING:
+    from belated.tabular.files import LabelledTable
+
 MODELS = {"ensemble": "IMLEnsemble", "iml": "IMLClassifier", "nsglp": "NSGLP", "cddl": "CDDL"}
 _MODEL_NAME = click.Choice(list(MODELS), case_sensitive=False)
-_id_option = click.option("--id", metavar="COL", help="The rows' ids, which are no feature.  [default: id]")
 _training_options = shared.bundle(
     click.argument("path", metavar="FILE", type=shared.INPUT),
     click.option("--target", metavar="COL", required=True, help="The column to predict, or first, or last."),
-    click.option("--positive", metavar="VALUE", help="The positive class.  [default: the rarer]"),
-    click.option("--weight", metavar="COL", help="How much each row counts in training."),
-    _id_option,
-    shared.ignore_option,
-    shared.text_option,
-    shared.decimal_option,
+    reading.class_options,
+    reading.feature_options,
     shared.cost_options,
     shared.settings_option,
     shared.seed_option,
@@ -46,7 +44,7 @@ def cv(
     from belated.report import tables
     from belated.tabular.crossval import cross_validate
 
-    shared.check_outputs([report], [options["path"]])
+    shared.check_outputs([report, options["rejects"]], [options["path"]])
     estimators, data = _prepare(names, seed, **options)
     with shared.working("Fitting", folds * repeats) as advance:
         result = cross_validate(data, estimators, folds, repeats, seed, advance)
@@ -68,10 +66,10 @@ def fit(name: str, out: Path, seed: int, as_json: bool, **options: Any) -> None:
     """Fit a model on all the rows, and save it."""
     from belated.tabular.model import TableModel
 
-    shared.check_outputs([out], [options["path"]])
+    shared.check_outputs([out, options["rejects"]], [options["path"]])
     estimators, data = _prepare((name,), seed, **options)
     with shared.working("Fitting"):
-        model = TableModel.fit(estimators[name], data.features, data.is_positive, data.weights)
+        model = TableModel.fit(estimators[name], data.schema, data.features, data.is_positive, data.weights)
     model.save(out, data.rows)
     rows, positives = len(data.rows), int(data.is_positive.sum())
     if as_json:
@@ -85,37 +83,26 @@ def fit(name: str, out: Path, seed: int, as_json: bool, **options: Any) -> None:
 @click.argument("path", metavar="FILE", type=shared.INPUT)
 @click.option("--explain", is_flag=True, help="Add the nearest positive and negative rows of the training file.")
 @shared.predictions_option
-@_id_option
-@shared.decimal_option
+@reading.id_option
+@reading.spelling_options
 @shared.json_option
-def predict(
-    model_path: Path,
-    path: Path,
-    explain: bool,
-    predictions: Path | None,
-    id: str | None,
-    decimal: str | None,
-    as_json: bool,
-) -> None:
+def predict(model_path: Path, path: Path, explain: bool, predictions: Path | None, as_json: bool, **given: Any) -> None:
     """Score each row with a saved model."""
-    import numpy as np
-
     from belated.io.output import as_records, save_csv
-    from belated.io.table import Table
-    from belated.tabular.files import find_id
+    from belated.tabular.files import read_unlabelled
     from belated.tabular.model import TableModel
 
-    shared.check_outputs([predictions], [path, model_path])
-    file = Table(path, decimal)
-    file.require_rows()
+    options, rejects = reading.take_options(given)
+    shared.check_outputs([predictions, rejects], [path, model_path])
     with shared.working("Scoring"):
         model = TableModel.load(model_path)
-        features, id = file.features_like(model.schema), find_id(file, id)
-        score = model.score(features)
-        columns: dict[str, Any] = {"row": np.arange(len(score)), "score": score, "flag": score > model.threshold}
-        columns |= {"id": file.text(id)} if id else {}
-        columns |= model.nearest_rows(features) if explain else {}
-    tell(*file.notes)
+        reader, data = read_unlabelled(path, model.schema, options)
+        reading.account_for({str(path): reader}, rejects)
+        reading.require_sound_rows(len(data.rows))
+        score = model.score(data.features)
+        columns: dict[str, Any] = {"row": data.rows, "score": score, "flag": score > model.threshold}
+        columns |= {} if data.ids is None else {"id": data.ids}
+        columns |= model.nearest_rows(data.features) if explain else {}
     if predictions:
         save_csv(predictions, columns)
     if as_json:
@@ -130,14 +117,22 @@ def _prepare(
     settings: tuple[str, ...],
     miss_cost: float | None,
     false_alarm_cost: float | None,
-    **layout: Any,
-) -> tuple[dict[str, Any], Any]:
-    from belated.tabular.files import read_labelled
+    path: Path,
+    **given: Any,
+) -> tuple[dict[str, Any], "LabelledTable"]:
+    """The estimators by name, and the table to fit them on."""
+    from belated.report.reading import schema_lines, table_line
+    from belated.tabular.files import Labelling, open_labelled, scan_labelled
 
-    if (miss_cost or false_alarm_cost or layout["weight"]) and set(names) != {"ensemble"}:
+    options, rejects = reading.take_options(given)
+    labelling = Labelling(**given)
+    if (miss_cost or false_alarm_cost or labelling.weight) and set(names) != {"ensemble"}:
         raise InputError("Only the ensemble takes costs and row weights. Leave them out, or use --model ensemble.")
     costs = {"miss_cost": miss_cost, "false_alarm_cost": false_alarm_cost}
     estimators = shared.configure({name: MODELS[name] for name in names}, settings, random_state=seed, **costs)
-    data = read_labelled(**layout)
-    tell(*data.notes)
+    reader, data = scan_labelled(open_labelled(path, labelling, options), labelling, options)
+    reader.finish()
+    tell(table_line(data.is_positive), *schema_lines(data.schema))
+    reading.account_for({str(path): reader}, rejects)
+    reading.require_sound_rows(len(data.rows))
     return estimators, data

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from belated.data.times import describe_duration
+from belated.data.durations import describe_duration
 from belated.evaluation.baseline import best_single_feature, size_rule
 from belated.evaluation.metrics import BLOCKS, calibration_error, margins, measure
 from belated.stream.history import History
+from belated.stream.strays import end_of_data
 
 BASELINE = "baseline"
 
@@ -53,7 +54,7 @@ def judge(
     """Judge scores and flags on items in time order. The baseline goes by the feature `size`, or finds its own."""
     baseline = size_rule(history.features.column(size), size) if size else best_single_feature(history)
     items = len(history.time)
-    end = float(np.nanmax(history.event_time, initial=history.time[-1])) if as_of is None else as_of
+    end = end_of_data(history.time, history.event_time) if as_of is None else as_of
     grown = slice(int(np.count_nonzero(history.time + wait <= end)))
     verdicts = {**verdicts, BASELINE: (baseline.score, baseline.flag)}
     verdicts = {name: (score[grown], flag[grown]) for name, (score, flag) in verdicts.items()}

@@ -1,11 +1,10 @@
 """Features that give the label away."""
 
-from collections.abc import Collection
-
 import numpy as np
 
-from belated.errors import InputError
-from belated.stream.history import History
+from belated.data.problems import Problem
+from belated.data.words import name_key
+from belated.stream.reading import Scan
 
 LEAST_OF_EACH_CLASS = 20
 # With fewer items than this for each distinct value, the values could sort the classes by chance.
@@ -13,22 +12,23 @@ _ITEMS_PER_VALUE = 10
 _GLANCE = 256
 
 
-def refuse_leaks(history: History, keep: Collection[str]) -> None:
+def refuse_leaks(scan: Scan) -> None:
+    """Record a problem for each feature that gives the label away, unless the user keeps it."""
+    history = scan.sound_history()
+    keep = set(map(name_key, scan.reader.options.keep))
     had_event = ~np.isnan(history.event_time)
     classes = np.flatnonzero(had_event), np.flatnonzero(~had_event)
     if min(map(len, classes)) < LEAST_OF_EACH_CLASS:
         return
     glance = [history.features.values[rows[:_GLANCE]] for rows in classes]
     for column, (name, is_text) in enumerate(zip(*history.features.spec, strict=True)):
-        if name in keep or _are_plainly_mixed(glance[0][:, column], glance[1][:, column], is_text):
+        if name_key(name) in keep or _are_plainly_mixed(glance[0][:, column], glance[1][:, column], is_text):
             continue
         values = history.features.values[:, column]
         if how := _separation(values[classes[0]], values[classes[1]], is_text):
-            raise InputError(
-                f"The feature {name!r} gives the label away: {how} tells every item with an event from every "
-                f"item without. It was probably filled in later. Drop it with --ignore {name!r}, or, if it is "
-                f"truly known when an item arrives, keep it with --keep {name!r}."
-            )
+            fault = f"The feature {name!r} gives the label away: {how} tells the items with an event from the rest."
+            cure = f"It was probably filled in later. Drop it with --ignore {name!r}, or keep it with --keep {name!r}."
+            scan.reader.problems.append(Problem(fault, cure, name))
 
 
 def _are_plainly_mixed(one: np.ndarray, other: np.ndarray, is_text: bool) -> bool:

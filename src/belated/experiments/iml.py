@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import train_test_split
 
+from belated.data.options import Options
+from belated.errors import InputError
 from belated.experiments.grid import Cell
-from belated.io.table import Table
 from belated.tabular.base import one_blas_thread
 from belated.tabular.cddl import CDDL
 from belated.tabular.crossval import table_metrics
 from belated.tabular.ensemble import IMLEnsemble
-from belated.tabular.files import choose_positives
+from belated.tabular.files import Labelling, open_labelled, scan_labelled
 from belated.tabular.iml import IMLClassifier, Vote
 from belated.tabular.nsglp import NSGLP
 
@@ -24,11 +25,18 @@ METHODS = ("iml-paper", "iml", "nsglp", "cddl", "knn", "knn-1", "knn-2", "ensemb
 
 def read(path: Path) -> tuple[np.ndarray, np.ndarray]:
     """The features as the plain numbers that the paper used, and which rows are of the rarer class."""
-    table = Table(path)
     # In the published SPECT file, the column called Class is a feature.
-    target = table.require("V1", "It holds the diagnosis.") if path.stem == "spect-heart" else table.names[-1]
-    names = [name for name in table.names if name != target]
-    X, y = table.features(names, numeric=names).values, choose_positives(table.text(target), target, None, [])
+    labelling = Labelling("V1" if path.stem == "spect-heart" else "last")
+    table = open_labelled(path, labelling, Options())
+    for column in table.columns:  # the paper took nominal codes for numbers
+        column.is_categorical = False
+    reader, labelled = scan_labelled(table, labelling, Options())
+    reader.finish()
+    if any(labelled.features.spec.is_text):
+        raise InputError(
+            f"{path} has a column of text, and the paper's tables hold numbers alone. Use the published file."
+        )
+    X, y = labelled.features.values, labelled.is_positive
     if path.stem == "spectf-heart":  # its published file repeats 82 rows
         rows = np.sort(np.unique(X, axis=0, return_index=True)[1])
         return X[rows], y[rows]

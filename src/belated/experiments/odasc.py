@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from belated.data.times import DAY
+from belated.data.durations import DAY
+from belated.data.options import Options
+from belated.data.schema import Schema
 from belated.errors import InputError
 from belated.evaluation.baseline import size_rule
 from belated.evaluation.metrics import confidence_error, doubt_error, faded_recalls, measure
@@ -20,9 +22,10 @@ from belated.learners.bagging.model import ODaSC
 from belated.learners.bagging.sampling import Sampler
 from belated.learners.hindsight.model import Hindsight
 from belated.stream import commit_guru
-from belated.stream.files import Layout, StreamFile, read_stream
+from belated.stream.files import read_stream
 from belated.stream.history import History, time_order
-from belated.stream.replay import replay
+from belated.stream.reading import Stream
+from belated.stream.replay import replay_history
 from belated.stream.schedule import Schedule
 
 PAPERS_METHODS = ("odasc", "odasc-opt", "odasc-flt", "odasc-rnd", "oob", "ob")
@@ -46,7 +49,7 @@ class _Run(NamedTuple):
 
 def read(path: Path) -> History:
     """The first 10,000 valid rows, in time order."""
-    history = read_stream(path, Layout(preset="commit-guru")).history.select(slice(ITEMS))
+    history = read_stream(path, Options(preset="commit-guru")).history.select(slice(ITEMS))
     history = history.select(time_order(history.time))
     if len(np.unique(np.isnan(history.event_time[TUNING_ITEMS:]))) < 2:
         raise InputError(f"{path} needs rows of both classes after its first {TUNING_ITEMS:,}. Use the whole file.")
@@ -60,7 +63,7 @@ def cells(streams: dict[str, History], seeds: int) -> list[Cell]:
 def run_method(dataset: str, history: History, method: str, seeds: int) -> dict[str, Any]:
     """A row of results for each seed, and the mean G-mean over time."""
     truth, chosen = np.isfinite(history.event_time), {}
-    stream = StreamFile(history, np.arange(len(truth)), preset="commit-guru")
+    stream = Stream(history, np.arange(len(truth)), Schema(preset="commit-guru"))
     if method == "size-rule":
         runs = [_Run(*size_rule(history.features.column(commit_guru.SIZE), "")[:2])] * seeds
     elif method == "hindsight":
@@ -82,7 +85,7 @@ def run_method(dataset: str, history: History, method: str, seeds: int) -> dict[
 
 
 def _run_hindsight(model: Any, history: History) -> _Run:
-    result = replay(model, *history, WAIT)
+    result = replay_history(model, history, WAIT)
     return _Run(result.score, result.flag, doubt_error(history.time, history.event_time, result.doubt))
 
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from belated.data.times import as_duration, describe_duration
+from belated.data.durations import as_duration, describe_duration
 from belated.errors import InputError
 from belated.evaluation.evaluate import evaluate
 from belated.evaluation.judge import Evaluation
 from belated.evaluation.metrics import measure
 from belated.experiments.grid import Cell, Runner
 from belated.report.terminal import Progress
-from belated.stream.files import StreamFile
 from belated.stream.history import History, time_order
-from belated.stream.replay import replay
+from belated.stream.reading import Stream
+from belated.stream.replay import replay_history
 
 GRID = {
     "half_life": (400, 1_500, 6_000),
@@ -42,7 +42,7 @@ class Tuning:
 
 
 def tune(
-    stream: StreamFile,
+    stream: Stream,
     model: Any,
     wait: str,
     early_share: float,
@@ -73,7 +73,8 @@ def tune(
         best = int(np.argmax(gmeans)) if max(gmeans) >= gmeans[0] + LEAST_GAIN else 0
         chosen = {"tuned": candidates[best], "default": candidates[0]}
         replays = {
-            name: replay(replace(model, **settings), *history, each) for name, (each, settings) in chosen.items()
+            name: replay_history(replace(model, **settings), history, as_duration(each, "wait"))
+            for name, (each, settings) in chosen.items()
         }
         rest = evaluate(stream, {}, replays, max(seconds, as_duration(candidates[best][0], "wait")), len(early.time))
     chosen_wait, settings = candidates[best]
@@ -85,7 +86,7 @@ def tune(
 def early_gmean(model: Any, early: History, wait: str, judged: slice) -> float:
     truth, gmeans = np.isfinite(early.event_time[: judged.stop]), []
     for seed in range(model.seed, model.seed + _SEEDS):
-        result = replay(replace(model, seed=seed), *early, wait, threads=1)
+        result = replay_history(replace(model, seed=seed), early, as_duration(wait, "wait"), threads=1)
         gmeans.append(
             measure(truth, result.score[: judged.stop], result.flag[: judged.stop], judged.start)["gmean"] or 0.0
         )

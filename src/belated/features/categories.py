@@ -7,6 +7,7 @@ import numpy as np
 from belated.compiled import inline, kernel
 from belated.compiled.lanes import padded
 from belated.data.features import FeatureSpec
+from belated.data.words import NULL_WORDS, category_code
 from belated.features.step import NEGATIVE, POSITIVE, SCORE, Step
 
 # Categories are hashed into this many counters a column, so that memory does not grow with them.
@@ -22,6 +23,8 @@ _CATEGORY_MEMORY = 200.0
 _STREAM_MEMORY = 2_000.0
 # Counts that fade keep this share, so that they forget a little at a time.
 _FADING = 0.9
+# A gap may be spelt "None", so such a category does not end a column's emptiness either.
+_NULL_CODES = tuple(sorted(map(category_code, NULL_WORDS)))
 # Squares of features, and their ratios, must stay finite.
 LARGEST = 1e100
 
@@ -99,7 +102,7 @@ def _encode_and_count(counters: np.ndarray, code: float, role: int) -> float:
     is_missing = math.isnan(code)
     # Until a label has come with a category, the column is as good as empty, whatever its kind.
     is_empty = stream[NEGATIVE] + stream[POSITIVE] == 0
-    if is_empty and (role == SCORE or is_missing):
+    if is_empty and (role == SCORE or is_missing or code in _NULL_CODES):
         return np.nan
 
     bucket = _MISSING if is_missing else int(code) % BUCKETS

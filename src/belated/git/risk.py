@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data.durations import DAY
 from belated.data.features import Features, FeatureSpec
-from belated.data.times import DAY
 from belated.git import content
 from belated.git.project import Project
 from belated.git.timeline import Landed, find_labels, read_landed
@@ -15,7 +15,7 @@ from belated.learners.bagging.model import ODaSC
 from belated.learners.hindsight.model import Hindsight
 from belated.learners.hindsight.risk import sigmoid
 from belated.stream.history import History
-from belated.stream.replay import replay
+from belated.stream.replay import replay_history
 
 WAIT, HORIZON = 90 * DAY, 365 * DAY
 SIZE = "code_added"
@@ -88,10 +88,10 @@ def _replay(commits: list[Landed], history: History, model: str, seed: int) -> S
         return Scored(commits, history, np.zeros(0), np.zeros(0, bool), None, None)
     if model == "odasc":
         logarithms = Features(np.log1p(history.features.values), history.features.spec)
-        result = replay(ODaSC(seed=seed), logarithms, history.time, history.event_time, WAIT)
+        result = replay_history(ODaSC(seed=seed), history._replace(features=logarithms), WAIT)
         return Scored(commits, history, result.score, result.flag, None, None)
     hindsight = Hindsight(horizon=HORIZON, prior=PRIOR, prior_scale=_PRIOR_SCALE, seed=seed)
-    result = replay(hindsight, *history, WAIT, explain=True)
+    result = replay_history(hindsight, history, WAIT, explain=True)
     risk = np.sum(list((result.reasons or {}).values()), axis=0)
     level = np.log(result.score / (1 - result.score)) - risk
     score = sigmoid(risk + _LEVEL_WEIGHT * level + _SIZE_WEIGHT * np.log(history.features.column(SIZE) / 1_000))

@@ -1,11 +1,16 @@
 """OB, OOB and ODaSC as River classifiers. River gives labels at once; for late ones, use `belated.Monitor`."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from belated.data.features import FeatureSpec, as_number, category_code, is_missing, require_feature_count
+from belated.data.features import require_feature_count
+from belated.data.options import Options
+from belated.data.rows import RowReader
+from belated.data.schema import Kind, Schema
+from belated.data.words import name_key
 from belated.errors import missing_extra
 from belated.features.step import SCORE, TURN, Step
 from belated.learners.bagging import model as bagging
@@ -14,6 +19,8 @@ try:
     from river import base
 except ImportError:
     raise ImportError(missing_extra("river")) from None
+
+_OPTIONS = Options.from_python()
 
 
 class OB(base.Classifier):
@@ -30,37 +37,45 @@ class OB(base.Classifier):
         self.n_trees = n_trees
         self.max_leaves = max_leaves
         self.seed = seed
-        self._columns: dict[Hashable, bool] = {}  # whether each feature is text
+        self._schema = Schema()
+        self._reader: RowReader | None = None
         self._learner: bagging.BaggingLearner | None = None
 
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
         if y not in (False, True):
             raise ValueError(f"A label must be True or False, not {y!r}.")
-        if new := [name for name in x if name not in self._columns and not is_missing(x[name])]:
-            self._widen({name: as_number(x[name]) is None for name in sorted(new, key=str)})
+        cells = {str(name): cell for name, cell in x.items()}
+        if new := sorted(name for name in cells if name_key(name) not in self._schema.places):
+            self._widen(new, cells)
         if self._learner:
-            self._learner.take(self._step(x, [int(y), SCORE]))
+            self._learner.take(self._step(cells, [int(y), SCORE]))
 
     def predict_proba_one(self, x: Mapping[Any, Any], **options: Any) -> dict[Any, float]:
-        chance = float(self._learner.preview(self._step(x, [SCORE])).score[0]) if self._learner else 0.5
+        cells = {str(name): cell for name, cell in x.items()}
+        chance = float(self._learner.preview(self._step(cells, [SCORE])).score[0]) if self._learner else 0.5
         return {False: 1 - chance, True: chance}
 
-    def _step(self, x: Mapping[Any, Any], roles: list[int]) -> Step:
-        row = [(category_code if is_text else as_number)(x.get(name)) for name, is_text in self._columns.items()]
-        if None in row:
-            name = list(self._columns)[row.index(None)]
-            raise ValueError(f"The feature {name!r} has held numbers, and now holds {x[name]!r}.")
+    def _step(self, cells: dict[str, Any], roles: list[int]) -> Step:
+        self._reader = self._reader or RowReader(self._schema, _OPTIONS)
+        _, row = self._reader.read({name: cells.get(name) for name in self._schema.spec.names})
         return Step(np.array([(0, role, 0.0) for role in roles], TURN), np.array([row]), 1)
 
-    def _widen(self, columns: dict[Hashable, bool]) -> None:
+    def _widen(self, names: list[str], cells: dict[str, Any]) -> None:
         """Carry on in a wider learner. Zeros in its arrays say that it has not seen the new features."""
-        columns = self._columns | columns
-        require_feature_count(len(columns))
+        shown, _ = RowReader(Schema().naming(names, _OPTIONS), _OPTIONS).read({name: cells[name] for name in names})
+        # River keeps no items to learn again from, so a feature's first value settles its kind.
+        new = [replace(column, words=()) for column in shown.features if column.kind != Kind.EMPTY]
+        if not new:
+            return
+        require_feature_count(len(self._schema.features) + len(new))
+        schema = self._schema.with_features([*self._schema.features, *new])
         model = self._settings(**self._get_params() | {"seed": self.seed or 0})
-        wider = model.start(FeatureSpec(tuple(map(str, columns)), tuple(columns.values())), 0.0)
+        wider = model.start(schema.spec, 0.0)
         for name, array in self._learner.arrays().items() if self._learner else ():
             wider.arrays()[name][tuple(map(slice, array.shape))] = array
-        self._columns, self._learner = columns, wider
+        self._schema = schema
+        self._reader = None
+        self._learner = wider
 
 
 class OOB(OB):

@@ -24,20 +24,26 @@ _DIGEST_LENGTH = 64  # the zip's comment: the SHA-256, in hex, of every byte bef
 class Archive:
     """An open, whole archive. What it gives is no larger than the file, or than the array it is read into."""
 
-    def __init__(self, members: zipfile.ZipFile) -> None:
+    def __init__(self, members: zipfile.ZipFile, prefix: str = "") -> None:
         self._members = members
+        self._prefix = prefix
+        self.digest = members.comment
+
+    def within(self, prefix: str) -> "Archive":
+        """The arrays whose names start so, by the rest of their names."""
+        return Archive(self._members, prefix)
 
     def document(self, name: str = _HEADER) -> Any:
         with self._open_stored(name) as member:
             return json.load(member)
 
     def array(self, name: str, dtype: DTypeLike) -> np.ndarray:
-        with self._open_stored(f"{name}.npy") as member:
+        with self._open_stored(f"{self._prefix}{name}.npy") as member:
             shape = _read_shape(member, np.dtype(dtype))
             return np.frombuffer(bytearray(member.read()), dtype).reshape(shape)
 
     def read_into(self, name: str, target: np.ndarray) -> None:
-        with self._members.open(f"{name}.npy") as member:
+        with self._members.open(f"{self._prefix}{name}.npy") as member:
             require_sound(_read_shape(member, target.dtype) == target.shape)
             target[...] = np.frombuffer(member.read(target.nbytes), target.dtype).reshape(target.shape)
 
@@ -59,8 +65,8 @@ def save_archive(
     header: Mapping[str, Any],
     arrays: Mapping[str, np.ndarray],
     packed: Mapping[str, np.ndarray] | None = None,
-) -> None:
-    """`packed` arrays are compressed, and can be read only into an array of their shape."""
+) -> bytes:
+    """Gives the file's digest. `packed` arrays are compressed, and can be read only into an array of their shape."""
     with replacing(path) as file:
         with zipfile.ZipFile(file, "w") as members:
             members.comment = bytes(_DIGEST_LENGTH)
@@ -70,7 +76,16 @@ def save_archive(
                 for name, array in group.items():
                     with members.open(f"{name}.npy", "w", force_zip64=True) as member:
                         npy.write_array(member, np.require(array, requirements="C"), (1, 0), allow_pickle=False)
-        file.write(_digest(file))
+        digest = _digest(file)
+        file.write(digest)
+    return digest
+
+
+def stated_digest(path: Path) -> bytes:
+    """The digest at the end of an archive, which changes whenever anything in it does."""
+    with path.open("rb") as file:
+        file.seek(max(file.seek(0, os.SEEK_END) - _DIGEST_LENGTH, 0))
+        return file.read()
 
 
 @contextmanager
@@ -85,6 +100,8 @@ def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[dict[str
                 require_sound(_digest(file) == file.read())
                 yield header, archive
                 return
+        except MemoryError:
+            raise
         except Exception as error:  # zipfile alone has a dozen ways to fail on bad bytes
             raise InputError(
                 f"{path} is not a belated {kind}, or it was cut short or altered. Restore it from a copy."

@@ -1,139 +1,129 @@
-"""The layout of a CSV or TSV text: its separator, where its header is, and where each row lies."""
+"""A CSV or TSV text as a raw table. DuckDB parses a sound one; a ragged one is read line by line."""
 
-import csv
-import io
 import re
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import dataclass, field
-from itertools import islice
+from pathlib import Path
 
-from belated.data.features import as_number
-from belated.errors import InputError
+import duckdb
+import numpy as np
 
-_SEPARATORS = "\t;|,"  # of two that fit equally well the earlier wins, since a comma may be a decimal mark
-_SAMPLE_ROWS = 200
-_SAMPLE_CHARACTERS = 2_000_000
-_PLAIN_NUMBER = re.compile(r"(-?\d+\.?\d*([eE][-+]?\d+)?)?")
-_EMPTY_ROW = re.compile(r"\n[ \t,;|]+(?=\n)")
+from belated.data.numbers import read_numbers
+from belated.data.problems import Problem
+from belated.data.raw import Cells, RawColumn, RawTable
+from belated.data.shapes import Shapes
+from belated.data.words import GAPS
+from belated.io import limits
+from belated.io.database import Database, if_whole, literal, number_or_gap
+from belated.io.layout import Layout
+from belated.io.output import unescape_cell
+from belated.io.rows import table_of_rows
 
-Line = tuple[int, list[str]]
-
-
-@dataclass(frozen=True)
-class Delimited:
-    """Rows of cells. They start at character `start` of `text`, after `lines_above` lines of the file."""
-
-    names: list[str]
-    text: str
-    start: int
-    lines_above: int
-    separator: str = ","
-    quote: str = '"'
-    notes: list[str] = field(default_factory=list)
-    text_names: tuple[str, ...] = ()  # the columns that the file itself declares to be categories
-
-    def locate(self, row: int) -> str:
-        return f"Line {next(islice(self._lines(), row, None))[0]} (row {row})"
-
-    def plain_numbers(self) -> list[int]:
-        """The columns whose first cells are all numbers or empty, in a text that can hold no decimal comma."""
-        if self.separator != "," or self.quote in self.text:
-            return []
-        rows = [cells for _, cells in _sample(self.text[self.start : self.start + _SAMPLE_CHARACTERS], ",")]
-        columns = zip(*(cells for cells in rows if len(cells) == len(self.names)), strict=True)
-        return [place for place, cells in enumerate(columns) if all(map(_PLAIN_NUMBER.fullmatch, cells))]
-
-    def fault(self) -> str:
-        """Why the body cannot be read as a table."""
-        number = self.lines_above
-        try:
-            for number, cells in self._lines(strict=True):
-                if len(cells) != len(self.names):
-                    return _ragged(number, len(cells), len(self.names))
-        except csv.Error:
-            pass
-        return f"The rows after line {number} can't be read. Look for a quote that is never closed, or a huge cell."
-
-    def _lines(self, strict: bool = False) -> Iterator[Line]:
-        for number, cells in _filled_lines(self.text[self.start :], self.separator, self.quote, strict):
-            yield self.lines_above + number, cells
+_PLAIN_NUMBERS = {mark: re.compile(rf" *-?\d*(\d|[{mark}]\d+)([eE][-+]?\d+)?") for mark in ".,"}
+_LEAST_SHORT_ROWS = 8
+_LEAST_SHORT_SHARE = 0.05
+_UNDERSCORE_IN_NUMBER = re.compile(r"_\d")
 
 
-def tidy_lines(text: str) -> str:
-    """One kind of line end, and nothing on a row of separators alone. Line numbers stay as they were."""
-    if "\r" in text:
-        text = text.replace("\r\n", "\n").replace("\r", "\n")
-    return _EMPTY_ROW.sub("\n", text if text.endswith("\n") else text + "\n")
+def read_delimited(layout: Layout, original: Path | None) -> RawTable:
+    """`original` is a file that holds the layout's very text, and that DuckDB can be given."""
+    limits.require_shape(layout.text.count("\n") if len(layout.text) > limits.MAX_CELLS else 0, len(layout.names))
+    try:
+        table = _parse(layout, original)
+    except duckdb.InvalidInputException:
+        table = _read_line_by_line(layout)
+    table.line_of = layout.line_of
+    table.separator = layout.separator
+    table.notes += layout.notes
+    return table
 
 
-def find_layout(text: str) -> Delimited:
-    separator, sample = max(((each, _sample(text, each)) for each in _SEPARATORS), key=lambda pair: _fit(pair[1]))
-    if not sample:
-        raise InputError("The file is empty. Give it a header, and a row for each item.")
-    width = _usual_width(sample)
-    titles = next((at for at, (_, cells) in enumerate(sample) if len(cells) == width and _is_full(cells, width)), 0)
-    header_line, names = sample[titles]
-    notes = [f"Skipped {titles} line{'s' * (titles > 1)} above the table."] if titles else []
-    if _is_data(names, [cells for _, cells in sample[titles + 1 :] if len(cells) == len(names)]):
-        if titles and _is_full(sample[titles - 1][1], width):
-            raise InputError(_ragged(header_line, width, len(sample[titles - 1][1])))
-        header_line = sample[titles - 1][0] if titles else 0
-        names = [f"column{number}" for number in range(1, len(names) + 1)]
-        notes.append(f"The file has no header, so its columns are named column1 to {names[-1]}.")
-    start = 0
-    for _ in range(header_line):
-        start = text.find("\n", start) + 1
-    return Delimited(names, text, start, header_line, separator, notes=notes)
+def _parse(layout: Layout, original: Path | None) -> RawTable:
+    database = Database()
+    # Copying a large file costs as much as parsing it, so a plain one is read where it lies.
+    is_in_place = original is not None and layout.lines_above == 1
+    file = original if is_in_place else database.copy(layout.text[layout.start :].encode(errors="replace"))
+    names = [f"c{place}" for place in range(len(layout.names))]
+    mark, numeric = _find_plain_numbers(layout)
+
+    def source(as_numbers: set[int]) -> str:
+        types = {name: "DOUBLE" if place in as_numbers else "VARCHAR" for place, name in enumerate(names)}
+        return (
+            f"read_csv({literal(file)}, columns = {types}, delim = {literal(layout.separator)}, quote = '\"', "
+            f"escape = '\"', header = {is_in_place}, auto_detect = false, compression = 'none', "
+            "hive_partitioning = false)"
+        )
+
+    def fetch(as_numbers: set[int]) -> list[np.ndarray]:
+        def expression(place: int, name: str) -> str:
+            if place in as_numbers:
+                return f"coalesce({name}, 'NaN'::DOUBLE)"
+            return number_or_gap(name, mark) if place in numeric else f"coalesce({name}, '')"
+
+        return database.arrays(map(expression, range(len(names)), names), source(as_numbers))
+
+    # The parser's own numbers are the quickest, but it stops at the first cell that is none, and allows 1_825.
+    is_safe = mark == "." and not _UNDERSCORE_IN_NUMBER.search(layout.text, layout.start)
+    try:
+        arrays = fetch({place for place, has_words in numeric.items() if is_safe and not has_words})
+    except duckdb.ConversionException:
+        arrays = fetch(set())
+    unescape = _unescaped if "'" in layout.text else lambda cells: cells
+    columns = []
+    for place, (name, array) in enumerate(zip(layout.names, arrays, strict=True)):
+        if place in numeric:
+            column = database.lazy_column(name, names[place], source(set()), unescape)
+            column.numbers = if_whole(array)
+            column.mark = mark
+        else:
+            column = RawColumn(name, lambda texts=array: unescape(Cells.of_texts(texts.tolist())))  # type: ignore[misc]
+        columns.append(column)
+    return RawTable(columns, np.arange(len(arrays[0])))
 
 
-def _ragged(line: int, found: int, expected: int) -> str:
-    return (
-        f"Line {line} has {found} cell{'s' * (found != 1)}, and the header has {expected}. "
-        "Add or remove a separator there, or put quotes around a cell that holds one."
-    )
+def _find_plain_numbers(layout: Layout) -> tuple[str, dict[int, bool]]:
+    """The decimal mark that the first rows show, and the columns that hold plain numbers there.
+
+    For each such column, whether it spells a gap with a word. Where the mark is in doubt, there are none.
+    """
+    rows = [row for row in layout.first_rows if len(row) == len(layout.names)]
+    numbers = read_numbers(Shapes([cell for row in rows for cell in row]))
+    marks = numbers.shown_marks()
+    if len(marks) > 1 or (not marks and layout.separator == ";"):
+        return ".", {}
+    mark = marks.pop() if marks else "."
+    numeric = {}
+    for place, cells in enumerate(zip(*rows, strict=True)):
+        others = {cell.strip().lower() for cell in set(cells) if not _PLAIN_NUMBERS[mark].fullmatch(cell)}
+        if others <= GAPS and (len(others) < len(set(cells)) or others == {""}):
+            numeric[place] = bool(others - {""})
+    return mark, numeric
 
 
-def _filled_lines(text: str, separator: str, quote: str = '"', strict: bool = False) -> Iterator[Line]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
-    return ((reader.line_num, cells) for cells in reader if any(cells))
+def _unescaped(cells: Cells) -> Cells:
+    return Cells([unescape_cell(cell) if cell[:1] == "'" else cell for cell in cells.values], cells.places)
 
 
-def _sample(text: str, separator: str) -> list[Line]:
-    lines: list[Line] = []
-    # With the wrong separator, or a stray quote, the rest of the file can look like one overlong cell.
-    with suppress(csv.Error):
-        lines.extend(islice(_filled_lines(text[:_SAMPLE_CHARACTERS], separator), _SAMPLE_ROWS))
-    return lines
+def _fill_ends(rows: list[list[str]], width: int) -> list[str]:
+    """Some writers, Excel among them, leave off a row's last empty cells. The odd short row is a fault instead."""
+    short = [row for row in rows if width / 2 < len(row) < width]
+    if len(short) < max(_LEAST_SHORT_ROWS, _LEAST_SHORT_SHARE * len(rows)):
+        return []
+    for row in short:
+        row += [""] * (width - len(row))
+    return [f"{len(short):,} rows end early, and their last cells are taken to be empty."]
 
 
-def _usual_width(sample: list[Line]) -> int:
-    widths = Counter(len(cells) for _, cells in sample)
-    return max(widths, key=lambda width: widths[width] * min(width, 2), default=0)
-
-
-def _fit(sample: list[Line]) -> int:
-    """How many lines a separator cuts into the same number of cells."""
-    width = _usual_width(sample)
-    return sum(len(cells) == width for _, cells in sample) if width > 1 else min(len(sample), 1) - 1
-
-
-def _is_full(cells: list[str], width: int) -> bool:
-    """More than a title has, even one padded with separators."""
-    return 2 * sum(map(bool, cells)) > width
-
-
-def _is_data(first: list[str], later: list[list[str]]) -> bool:
-    """Whether each cell of the first row is like those below it: a number or date, or a word among its like."""
-    if first == [str(number) for number in range(len(first))]:  # the header of an unnamed pandas frame
-        return False
-    columns = [[row[column] for row in later] for column in range(len(first))]
-    return all(
-        _is_figure(cell) or (cell in below and 2 * sum(map(_is_figure, below)) < len(below))
-        for cell, below in zip(first, columns, strict=True)
-    )
-
-
-def _is_figure(cell: str) -> bool:
-    return as_number(cell) is not None or re.fullmatch(r"[-+]?\d[-+\d.,:/ TZ]*", cell) is not None
+def _read_line_by_line(layout: Layout) -> RawTable:
+    rows = []
+    broken = []
+    for line in layout.lines():
+        if line.cells is None:
+            broken.append(line.number)
+        rows.append(list(map(unescape_cell, line.cells or [])))
+    notes = [] if layout.was_spaced else _fill_ends(rows, len(layout.names))  # spaces hide an empty cell anywhere
+    table = table_of_rows(layout.names, rows, layout.line_of, layout.separator)
+    table.notes += notes
+    if broken:
+        fault = f"Line {broken[0]} has a quote that is never closed, or a cell past the limit of 2 MB."
+        # Such a row may have swallowed all those after it, so it is not one to set aside.
+        table.problems.insert(0, Problem(fault, "Close the quote, or double one that is part of the text."))
+    return table

@@ -5,7 +5,7 @@ import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -15,6 +15,8 @@ from belated.errors import InputError
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
+_DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
+_STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 _BLOCK = 4_096
 
 Columns = Mapping[str, Any]  # each a NumPy array or a sequence
@@ -39,16 +41,21 @@ def check_output(path: Path, others: Iterable[Path | None]) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """A file that takes the place of `path`, with its permissions, once it is whole and on the disk."""
+    """A file that takes the place of `path`, with its owner and permissions, once it is whole and on the disk."""
+    if (descriptor := _descriptor_of(path)) is not None:  # the shell opened it, and perhaps to append
+        with open(descriptor, "wb", closefd=False) as stream:
+            yield stream
+        return
     if path.exists() and not path.is_file():  # a pipe or a device
-        with path.open("wb") as file:
-            yield file
+        with path.open("wb") as stream:
+            yield stream
         return
     path = path.resolve()
     draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
     try:
         with draft.open("xb+") as file:
             if path.exists():
+                give_owner_of(path, draft)
                 draft.chmod(path.stat().st_mode)
             yield file
             file.flush()
@@ -60,6 +67,22 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             os.close(folder)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def give_owner_of(model: Path, path: Path) -> None:
+    """Give `path` the owner and group of `model`, as far as this user may."""
+    if hasattr(os, "chown"):
+        status = model.stat()
+        for owner in (-1, status.st_uid):  # anyone may choose among their own groups
+            with suppress(OSError):
+                os.chown(path, owner, status.st_gid, follow_symlinks=False)
+
+
+def _descriptor_of(path: Path) -> int | None:
+    """The open file that a name such as /dev/stdout stands for."""
+    name = os.path.abspath(path)
+    numbered = _DESCRIPTOR.fullmatch(name)
+    return int(numbered[1]) if numbered else _STANDARD_STREAMS.get(name)
 
 
 def remove_drafts(path: Path) -> None:

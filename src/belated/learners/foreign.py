@@ -6,28 +6,38 @@ from typing import Any
 
 import numpy as np
 
-from belated.data.features import Features, columns_of
+from belated.data.features import Features, FeatureSpec
+from belated.data.frames import raw_table
 from belated.errors import InputError
 from belated.features.categories import RowMaker
 from belated.features.step import SCORE, Step
-from belated.learners.base import Learner, Predictions
+from belated.learners.base import Learner, Model, Predictions
 from belated.learners.hindsight.risk import sigmoid
 
 
-def adopt(model: Any, X: Any, features: Features) -> Learner:
-    """A learner around a copy of `model`. X is the caller's own form of `features`."""
-    if not isinstance(model, type):
-        if hasattr(model, "learn_one") and hasattr(model, "predict_one"):
-            return _RiverLearner(deepcopy(model), X, features)
-        if hasattr(model, "partial_fit") and hasattr(model, "predict"):
-            return _ScikitLearner(deepcopy(model), features)
-    raise InputError(
-        "model must be a stream model such as belated.Hindsight(), a River classifier, "
-        f"or a scikit-learn one with partial_fit, not {model!r}."
-    )
+class ForeignModel(Model):
+    """A River or scikit-learn classifier, for one replay. X is the caller's own form of `features`."""
+
+    def __init__(self, classifier: Any, X: Any, features: Features) -> None:
+        self._is_river = hasattr(classifier, "learn_one") and hasattr(classifier, "predict_one")
+        is_scikit = hasattr(classifier, "partial_fit") and hasattr(classifier, "predict")
+        if isinstance(classifier, type) or not (self._is_river or is_scikit):
+            raise InputError(
+                "model must be a stream model such as belated.Hindsight(), a River classifier, "
+                f"or a scikit-learn one with partial_fit, not {classifier!r}."
+            )
+        self._classifier = classifier
+        self._X = X
+        self._features = features
+
+    def start(self, spec: FeatureSpec, wait: float) -> Learner:
+        """A learner around a copy of the classifier."""
+        if self._is_river:
+            return _RiverLearner(deepcopy(self._classifier), self._X, self._features)
+        return _ScikitLearner(deepcopy(self._classifier), self._features)
 
 
-def _verdicts(step: Step, score: list[float], flag: list[bool]) -> Predictions:
+def _predictions(step: Step, score: list[float], flag: list[bool]) -> Predictions:
     return Predictions(np.array(score, float), np.array(flag, bool), step.turns, np.ones(len(step.turns)))
 
 
@@ -35,15 +45,14 @@ class _RiverLearner(Learner):
     """River gets each item as a dict without its missing values, with text as it was written, and True or False."""
 
     def __init__(self, model: Any, X: Any, features: Features) -> None:
-        self.model, self.names = model, features.spec.names
-        columns = (
-            columns_of(X if hasattr(X, "columns") else np.asarray(X, object)) if any(features.spec.is_text) else {}
-        )
-        self.words = {
-            name: dict(zip(features.column(name)[::-1].tolist(), np.asarray(columns[name])[::-1].tolist(), strict=True))
-            for name, is_text in zip(*features.spec, strict=True)
-            if is_text
-        }
+        self.model = model
+        self.names = features.spec.names
+        # For each text column, the first cell that has each code.
+        self.words: dict[str, dict[float, Any]] = {}
+        for place in np.flatnonzero(features.spec.is_text):
+            raw = raw_table(X).columns[place]
+            codes, rows = np.unique(features.values[:, place], return_index=True)
+            self.words[raw.name] = dict(zip(codes.tolist(), map(raw.cell, rows), strict=True))
 
     def take(self, step: Step) -> Predictions:
         score, flag = [], []
@@ -59,7 +68,7 @@ class _RiverLearner(Learner):
                 score.append(self._chance(x, flag[-1]))
             else:
                 self.model.learn_one(x, bool(role))
-        return _verdicts(step, score, flag)
+        return _predictions(step, score, flag)
 
     def _chance(self, x: dict[str, Any], flag: bool) -> float:
         try:
@@ -89,7 +98,7 @@ class _ScikitLearner(Learner):
                 score.extend(np.nan_to_num(self._chances(rows[places]), nan=0.5))
             else:
                 score, flag = score + [0.5] * len(places), flag + [False] * len(places)
-        return _verdicts(step, score, flag)
+        return _predictions(step, score, flag)
 
     def _chances(self, rows: np.ndarray) -> np.ndarray:
         if hasattr(self.model, "predict_proba"):

@@ -2,47 +2,42 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Iterable
-from typing import Any
-
-import numpy as np
-
-from belated.data.features import is_missing
-from belated.errors import InputError
-
-MAX_ID_LENGTH = 1_000
+from typing import NamedTuple
 
 
-def as_id(id: Any) -> str:
-    """Ids are text, so 7, 7.0 and "7" are one id, and "007" another."""
-    if isinstance(id, float) and id.is_integer():
-        id = int(id)
-    text = id if type(id) is str else "" if is_missing(id) else str(id)
-    if not 0 < len(text) <= MAX_ID_LENGTH:
-        raise InputError(f"An id must have from 1 to {MAX_ID_LENGTH:,} characters, not {repr(id)[:80]}.")
-    return text
+class EarlyEvent(NamedTuple):
+    """An event whose item has not come, and how many items there were when it did."""
 
-
-def as_ids(ids: Iterable[Any]) -> list[str]:
-    if isinstance(ids, str):
-        raise InputError("ids must be a sequence of ids, not one id.")
-    texts = []
-    for row, id in enumerate(ids.tolist() if isinstance(ids, np.ndarray) else ids):
-        try:
-            texts.append(as_id(id))
-        except InputError as error:
-            raise InputError(f"Row {row}: {error}") from None
-    return texts
+    time: float
+    items_then: int
 
 
 class Ledger:
-    """It may still hold ids that the schedule has forgotten, since it clears those out only now and then."""
+    """It may still hold ids that the schedule has forgotten, since it clears those out only now and then.
 
-    def __init__(self, memory: int, first: int = 0, ids: Iterable[str] = (), early: Iterable[Any] = ()) -> None:
-        self.memory, self.ids, self.first = memory, deque(ids), first
+    Attributes:
+        first, count: `ids` names the items from `first` up to `count`, which is the number of all items so far.
+    """
+
+    def __init__(
+        self, memory: int, first: int = 0, ids: Iterable[str] = (), early: Iterable[tuple[str, float, int]] = ()
+    ) -> None:
+        self.memory = memory
+        self.ids = deque(ids)
+        self.first = first
         self.count = first + len(self.ids)
         self.items = dict(zip(self.ids, range(first, self.count), strict=True))
-        # For each id that has an event and no item: its time, and how many items there were when it came.
-        self.early = OrderedDict((str(id), (float(time), int(count))) for id, time, count in early)
+        self.early = OrderedDict((str(id), EarlyEvent(float(time), int(count))) for id, time, count in early)
+
+    def __deepcopy__(self, memo: dict) -> "Ledger":
+        """Ids never change, and copying each of a million would take seconds."""
+        twin = Ledger(self.memory)
+        twin.first = self.first
+        twin.count = self.count
+        twin.ids = self.ids.copy()
+        twin.items = self.items.copy()
+        twin.early = self.early.copy()
+        return twin
 
     def add(self, ids: list[str]) -> None:
         self.items.update(zip(ids, range(self.count, self.count + len(ids)), strict=True))
@@ -51,21 +46,28 @@ class Ledger:
 
     def forget_before(self, first: int) -> None:
         for item in range(self.first, first):
-            if self.items[id := self.ids.popleft()] == item:  # or the id was used again
+            id = self.ids.popleft()
+            if self.items[id] == item:  # or the id was used again
                 del self.items[id]
         self.first = max(first, self.first)
+
+    def renumbered(self) -> "Ledger":
+        """The same ids, with the first of them as item 0."""
+        early = ((id, event.time, event.items_then - self.first) for id, event in self.early.items())
+        return Ledger(self.memory, 0, self.ids, early)
 
     def keep_early(self, id: str, time: float) -> bool:
         """Keep an event for an item to come, and say whether it was the first for that id."""
         known = self.early.get(id)
-        self.early[id] = (time, self.count) if known is None else (min(time, known[0]), known[1])
+        self.early[id] = EarlyEvent(time, self.count) if known is None else known._replace(time=min(time, known.time))
         return known is None
 
     def expire_early(self) -> int:
         """Drop and count the events that have waited for `memory` items, and any past that many."""
         before = len(self.early)
-        while self.early and (
-            len(self.early) > self.memory or self.count - next(iter(self.early.values()))[1] >= self.memory
-        ):
+        while self.early:
+            oldest = next(iter(self.early.values()))
+            if len(self.early) <= self.memory and self.count - oldest.items_then < self.memory:
+                break
             self.early.popitem(last=False)
         return before - len(self.early)

@@ -1,30 +1,37 @@
 """Live use: score each item now, and learn when its news comes."""
 
-import math
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 from threading import RLock
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from belated.data.features import Features, columns_of
-from belated.data.times import Duration, as_duration, as_moment, as_times
+from belated.data.durations import Duration, as_duration
+from belated.data.ids import as_id
+from belated.data.options import Options
+from belated.data.schema import Schema
 from belated.errors import InputError
 from belated.evaluation.judge import Evaluation, judge
+from belated.io.archive import stated_digest
 from belated.learners.base import Model, Offer, require_offer
-from belated.live.columns import Columns
-from belated.live.ledger import as_id, as_ids
+from belated.live.intake import Intake, Ready
+from belated.live.locks import locked
+from belated.live.pauses import GuardedRun
 from belated.live.run import Run
-from belated.live.saving import load_run, save_run
-from belated.stream.history import History, check_times, time_order
+from belated.live.saving import State, load_state, save_state
+from belated.stream.engine import Progress
+from belated.stream.history import time_order
 from belated.stream.replay import highest
 from belated.stream.schedule import DEFAULT_MEMORY
 
 _STATUSES = np.array(["waiting", "presumed", "confirmed"])
 
 
-class Verdict(NamedTuple):
+class Prediction(NamedTuple):
+    """One item's score and flag."""
+
     score: float
     flag: bool
 
@@ -47,7 +54,7 @@ class Monitor:
         wait: After this long with no event, an item is presumed negative.
         memory: How many of the latest items are remembered, besides all that still wait.
         features: The features' names. By default, those of the first item.
-        text: Features to read as categories although they hold numbers.
+        text, missing, decimal, date_order, time_unit, time_origin: How to read values, as in `replay`.
 
     Attributes:
         metadata: Anything that JSON can hold; it is saved with the state.
@@ -69,56 +76,82 @@ class Monitor:
         memory: int = DEFAULT_MEMORY,
         features: Iterable[str] | None = None,
         text: Collection[str] = (),
+        missing: Collection[Any] = (),
+        decimal: str | None = None,
+        date_order: str | None = None,
+        time_unit: str | None = None,
+        time_origin: Any = None,
     ) -> None:
         if not isinstance(model, Model):
             raise InputError(f"model must be a stream model such as belated.Hindsight(), not {model!r}.")
-        self._run = Run(model, as_duration(wait, "wait"), memory, [text] if isinstance(text, str) else list(text))
-        self._lock = RLock()
-        self.metadata: dict[str, Any] = {}
+        options = Options.from_python(
+            text=text,
+            missing=missing,
+            decimal=decimal,
+            date_order=date_order,
+            time_unit=time_unit,
+            time_origin=time_origin,
+        )
+        guarded = GuardedRun(Run(model, as_duration(wait, "wait"), memory))
         if features is not None:
-            self._run.adopt(self._run.columns_for(features))
+            guarded.adopt(Schema().naming(features, options))
+        self._become(State(guarded, options, {}))
+
+    def __getstate__(self) -> tuple[State, dict[Path, bytes]]:
+        with self._lock:
+            return self._state(), self._digests
+
+    def __setstate__(self, pickled: tuple[State, dict[Path, bytes]]) -> None:
+        state, digests = pickled
+        self._become(state)
+        self._digests.update(digests)
 
     @property
     def model(self) -> Model:
-        return self._run.model
+        return self._guarded.run.model
 
     @property
     def wait(self) -> float:
         """In seconds."""
-        return self._run.wait
+        return self._guarded.run.wait
 
     @property
     def memory(self) -> int:
-        return self._run.ledger.memory
+        return self._guarded.run.ledger.memory
 
     @property
     def clock(self) -> float:
         """The latest item's time, in Unix seconds; minus infinity before the first."""
-        return self._run.schedule.clock
+        return self._guarded.run.schedule.clock
 
     @property
-    def columns(self) -> Columns | None:
-        """The features' names and kinds, once they are known."""
-        return self._run.columns
+    def schema(self) -> Schema:
+        """What each column holds and how it is spelt, as far as that is known."""
+        return self._guarded.run.schema
 
-    def observe(self, id: Any, features: Mapping[str, Any], at: Any) -> Verdict:
-        """Score an item and remember it. An item seen before gets the verdict that it got then."""
-        id, at = as_id(id), as_moment(at, "at")
+    def observe(self, id: Any, features: Mapping[str, Any], at: Any) -> Prediction:
+        """Score an item and remember it. An item seen before gets the score and flag that it got then."""
+        id = as_id(id)
         with self._lock:
-            columns, row = self._read_row(features)
-            if (item := self._run.find(id)) is not None:
-                self._run.require_same([id], np.array([row]), self._run.features_of(np.array([item])))
-                self._run.tallies["repeated_items"] += 1
-                score, flag = self._run.verdicts_of(item)
-                return Verdict(float(score), bool(flag))
-            return Verdict(*self._run.take_one(id, columns, row, at))
+            guarded = self._guarded
+            schema, row, time = self.intake.one_item(features, at)
+            run = guarded.run_at(time) if guarded.checkpoints else guarded.run
+            if (item := run.find(id)) is not None:
+                self.intake.require_same(run, id, row, schema)
+                guarded.run.tallies["repeated_items"] += 1
+                return Prediction(*run.given_to(item).item())
+            self._begin_change(schema)
+            answer = guarded.take_one(id, row, time)
+            self._is_changing = False
+            return Prediction(*answer)
 
     def report(self, id: Any, at: Any) -> None:
         """An item had its event. It is learnt before the first item that is later than `at`."""
-        id, at = as_id(id), as_moment(at, "at")
+        id = as_id(id)
         with self._lock:
-            self._run.check_event(id, at)
-            self._run.take_event(id, at)
+            schema, time = self.intake.one_event(id, at)
+            self._guarded.adopt(schema)
+            self._guarded.take_event(id, time)
 
     def observe_many(
         self,
@@ -129,76 +162,96 @@ class Monitor:
         *,
         events: tuple[Iterable[Any], Any] = ((), ()),
         explain: bool = False,
-        progress: Callable[[int], object] | None = None,
+        progress: Progress | None = None,
     ) -> Scores:
         """`observe` for the rows of a frame or array, taken in time order.
 
         Args:
             event_time: The events already known for these items, as in `replay`.
             events: Ids and times of events to report along with them: either all is accepted, or nothing.
-            explain: Give `reasons` too; a repeated item has NaN there.
+            explain: Give `reasons` too. A repeated item has NaN there, unless it was in the latest batch explained.
         """
-        ids, (event_ids, event_times) = as_ids(ids), _as_events(*events)
         with self._lock:
-            columns, history = self._read_rows(X, at, event_time, len(ids))
-            batch = self._run.check_batch(ids, history, event_ids, event_times, explain)
-            score, flag, reasons = self._run.take_batch(columns, batch, progress)
-        return Scores(score, flag, None if reasons is None else dict(zip(columns.names, reasons.T, strict=True)))
+            return self.take(self.intake.many_items(ids, X, at, event_time, events), explain, progress)
 
     def report_many(self, ids: Iterable[Any], at: Any) -> None:
-        events = list(zip(*_as_events(ids, at), strict=True))
+        """`report` for each id and time; either all are accepted, or none."""
         with self._lock:
-            for id, time in events:
-                self._run.check_event(id, time)
-            for id, time in events:
-                self._run.take_event(id, time)
+            events = self.intake.many_events(ids, at)
+            self._guarded.adopt(events.schema)
+            for id, time in zip(events.ids, events.time.tolist(), strict=True):
+                self._guarded.take_event(id, time)
 
-    def score(self, features: Mapping[str, Any], at: Any = None) -> Verdict:
+    def take(self, ready: Ready, explain: bool = False, progress: Progress | None = None) -> Scores:
+        """Take a batch that `intake` has just read and checked. The commands feed their files through this."""
+        if explain:
+            require_offer(self.model.offers, Offer.REASONS)
+        with self._lock:
+            self._begin_change(ready.schema)
+            taken = self._guarded.take_batch(ready.batch, ready.plan, explain, progress)
+            self._is_changing = False
+        return Scores(taken.score, taken.flag, _by_name(ready.schema, taken.reasons))
+
+    def score(self, features: Mapping[str, Any], at: Any = None) -> Prediction:
         """What `observe` would say of a new item, with nothing changed. By default, as of the clock."""
-        result = self._score_row(features, at, explain=False)
-        return Verdict(float(result.score[0]), bool(result.flag[0]))
+        scores = self._preview_one(features, at, explain=False)
+        return Prediction(float(scores.score[0]), bool(scores.flag[0]))
 
     def explain(self, features: Mapping[str, Any], at: Any = None) -> dict[str, float]:
         """What each feature adds to the log-odds of `score`, largest effect first. Only Hindsight can tell."""
-        reasons = self._score_row(features, at, explain=True).reasons or {}
-        return dict(sorted(((name, float(each[0])) for name, each in reasons.items()), key=lambda pair: -abs(pair[1])))
+        reasons = self._preview_one(features, at, explain=True).reasons or {}
+        effects = {name: float(effect[0]) for name, effect in reasons.items()}
+        return dict(sorted(effects.items(), key=lambda pair: -abs(pair[1])))
 
     def score_many(self, X: Any, at: Any = None, *, explain: bool = False) -> Scores:
         """What `observe_many` would say of new items, with nothing changed."""
         with self._lock:
-            columns, history = self._read_rows(X, np.full(len(X), self._now()) if at is None else at, None, len(X))
-            order = time_order(history.time)
-            back = np.argsort(order)
-            return self._preview(columns, history.features.values[order], history.time[order], explain, back)
+            stream = self.intake.scan(X, at).finish()
+            return self._preview(stream.schema, stream.history.features.values, stream.history.time, explain)
 
     def status(self, id: Any) -> str:
         """One of "waiting", "presumed" (negative), "confirmed" (an event was reported) and "unknown"."""
         with self._lock:
-            item = self._run.find(as_id(id))
-            return "unknown" if item is None else str(_STATUSES[self._run.schedule.statuses(np.array([item]))[0]])
+            run = self._guarded.run
+            item = run.find(as_id(id))
+            return "unknown" if item is None else str(_STATUSES[run.schedule.statuses(np.array([item]))[0]])
 
     def items(self) -> dict[str, np.ndarray]:
         """The remembered items, oldest first, as columns for a frame: id, time, event_time, status, score, flag."""
         with self._lock:
-            items, history = self._run.remembered()
-            score, flag = self._run.verdicts_of(items)
-            status = _STATUSES[self._run.schedule.statuses(items)]
-            columns = self._run.ids_of(items), history.time, history.event_time, status, score, flag > 0
-            return dict(zip(("id", "time", "event_time", "status", "score", "flag"), columns, strict=True))
+            run = self._guarded.run
+            items, history = run.remembered()
+            given = run.given_to(items)
+            return {
+                "id": run.ids_of(items),
+                "time": history.time,
+                "event_time": history.event_time,
+                "status": _STATUSES[run.schedule.statuses(items)],
+                "score": given["score"].copy(),
+                "flag": given["flag"].copy(),
+            }
+
+    def strays(self) -> dict[str, float]:
+        """The ids and times of the latest items that were set aside, as the items after them went back in time."""
+        with self._lock:
+            return {stray.id: stray.time for stray in self._guarded.strays if self._guarded.run.find(stray.id) is None}
 
     def counts(self) -> dict[str, int]:
         """Where the items stand, and every irregularity so far."""
         with self._lock:
-            schedule = self._run.schedule
-            remembered, state = schedule.remembered(), schedule.state[0]
-            statuses = np.bincount(schedule.statuses(np.arange(remembered.start, remembered.stop)), minlength=3)
-            counts: dict[str, Any] = {"items": remembered.stop, **dict(zip(_STATUSES.tolist(), statuses, strict=True))}
-            counts |= {
-                "forgotten": remembered.start,
-                "old_items": state["old_items"],
-                "late_events": state["late_events"],
+            run = self._guarded.run
+            schedule = run.schedule
+            remembered = schedule.remembered()
+            statuses = schedule.statuses(np.arange(remembered.start, remembered.stop))
+            counts: dict[str, Any] = {
+                "items": run.dropped + remembered.stop,
+                **dict(zip(_STATUSES.tolist(), np.bincount(statuses, minlength=len(_STATUSES)), strict=True)),
+                "forgotten": run.dropped + remembered.start,
+                "old_items": schedule.state["old_items"].item(),
+                "late_events": schedule.state["late_events"].item(),
+                **run.tallies,
+                "unmatched_events": len(run.ledger.early),
             }
-            counts |= self._run.tallies | {"unmatched_events": len(self._run.ledger.early)}
             counts["expired_events"] += schedule.expired_events
             return {name: int(count) for name, count in counts.items()}
 
@@ -206,76 +259,87 @@ class Monitor:
         """The ids of the presumed negatives most likely to be hiding an event, and their chances."""
         require_offer(self.model.offers, Offer.SUSPICION)
         with self._lock:
-            items, chances = self._run.suspicion()
+            run = self._guarded.run
+            items, chances = run.suspicion()
             places = highest(chances, n)
-            return dict(zip(self._run.ids_of(items[places]).tolist(), chances[places].tolist(), strict=True))
+            return dict(zip(run.ids_of(items[places]).tolist(), chances[places].tolist(), strict=True))
 
     def evaluate(self, size: str | None = None) -> Evaluation:
-        """How its verdicts did on the remembered items, beside a baseline on the feature `size` or the best one."""
+        """How its scores did on the remembered items, beside a baseline on the feature `size` or the best one."""
         with self._lock:
-            items, history = self._run.remembered()
-            score, flag = self._run.verdicts_of(items)
+            items, history = self._guarded.run.remembered()
+            given = self._guarded.run.given_to(items)
         if len(items) == 0:
             raise InputError("There are no items to judge yet.")
         name = type(self.model).__name__.lower()
         horizons = {name: self.model.horizon_for(self.wait)} if Offer.CHANCES in self.model.offers else {}
-        return judge(history, {name: (score, flag > 0)}, horizons, self.wait, size=size)
+        return judge(history, {name: (given["score"].copy(), given["flag"].copy())}, horizons, self.wait, size=size)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Replace `path` with the whole state, or leave it as it was."""
-        with self._lock:
-            save_run(self._run, self.metadata, path)
+        """Replace `path` with the whole state, or leave it as it was.
+
+        It waits for any `update` of that file, and refuses if the file has changed since this monitor loaded or
+        saved it.
+        """
+        path = Path(path).resolve()
+        with locked(path), self._lock:
+            self._require_whole()
+            if path in self._digests and path.is_file() and stated_digest(path) != self._digests[path]:
+                raise InputError(
+                    f"{path} has changed since this monitor loaded or saved it, and saving would lose that change. "
+                    "Load it again and repeat this monitor's items, or save to another file."
+                )
+            self._digests[path] = save_state(self._state(), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Monitor":
-        run, metadata = load_run(path)
-        monitor = cls(run.model)
-        monitor._run, monitor.metadata = run, metadata
+        """The monitor that was saved there, by this release or an earlier one."""
+        state, digest = load_state(Path(path))
+        monitor = cls.__new__(cls)
+        monitor._become(state)
+        monitor._digests[Path(path).resolve()] = digest
         return monitor
 
-    def _now(self) -> float:
-        return self.clock if self.clock > -math.inf else 0.0
+    def _become(self, state: State) -> None:
+        self._guarded = state.guarded
+        self.intake = Intake(state.guarded, state.options)
+        self.metadata = state.metadata
+        self._lock = RLock()
+        self._is_changing = False
+        self._digests: dict[Path, bytes] = {}  # of each file, when this monitor last loaded or saved it
 
-    def _read_row(self, features: Mapping[str, Any]) -> tuple[Columns, list[float]]:
-        if not hasattr(features, "keys"):
-            raise InputError(f"features must map names to values, not be a {type(features).__name__}.")
-        return (self._run.columns or self._run.columns_for(features.keys())).read_row(features)
+    def _state(self) -> State:
+        self._require_whole()
+        return State(self._guarded, self.intake.options, self.metadata)
 
-    def _read_rows(self, X: Any, at: Any, event_time: Any, count: int) -> tuple[Columns, History]:
-        columns, values = (self._run.columns or self._run.columns_for(_names_in(X))).read_rows(X)
-        time = as_times(at, "at")
-        event_time = np.full(len(time), np.nan) if event_time is None else as_times(event_time, "event_time")
-        if not count == len(values) == len(time) == len(event_time):
-            raise InputError("The ids, X and the times must be equally long.")
-        check_times(time, event_time, lambda row: f"Row {row}")
-        return columns, History(Features(values, columns.schema), time, event_time)
+    def _begin_change(self, schema: Schema) -> None:
+        self._require_whole()
+        is_starting = not self.schema.features
+        self._is_changing = not is_starting  # a model that refuses its features has changed nothing
+        self._guarded.adopt(schema)
+        self._is_changing = True
 
-    def _score_row(self, features: Mapping[str, Any], at: Any, explain: bool) -> Scores:
+    def _require_whole(self) -> None:
+        if self._is_changing:
+            raise RuntimeError("An earlier call was interrupted halfway. Load this monitor from its last save.")
+
+    def _preview_one(self, features: Mapping[str, Any], at: Any, explain: bool) -> Scores:
         with self._lock:
-            columns, row = self._read_row(features)
-            time = self._now() if at is None else as_moment(at, "at")
-            return self._preview(columns, np.array([row]), np.array([time]), explain, slice(None))
+            schema, row, time = self.intake.one_item(features, at, may_be_now=True)
+            return self._preview(schema, np.array([row]), np.array([time]), explain)
 
-    def _preview(self, columns: Columns, values: np.ndarray, time: np.ndarray, explain: bool, order: Any) -> Scores:
-        verdicts = self._run.preview(columns, values, time, explain)
-        named = (
-            dict(zip(columns.names, np.transpose(verdicts.reasons[order]), strict=True))
-            if explain and verdicts.reasons is not None
-            else None
-        )
-        return Scores(verdicts.score[order], verdicts.flag[order], named)
-
-
-def _names_in(X: Any) -> Iterable[str]:
-    if isinstance(X, Features):
-        return X.spec.names
-    return columns_of(X if hasattr(X, "columns") else np.atleast_2d(np.array(X[:1], dtype=object)))
+    def _preview(self, schema: Schema, values: np.ndarray, time: np.ndarray, explain: bool) -> Scores:
+        if explain:
+            require_offer(self.model.offers, Offer.REASONS)
+        if len(time) == 0:
+            return Scores(np.zeros(0), np.zeros(0, bool), _by_name(schema, values if explain else None))
+        order = time_order(time)
+        run = self._guarded.run_to_preview(schema, time[order[0]])
+        predictions = run.preview(values[order], time[order], explain)
+        back = np.argsort(order)
+        reasons = predictions.reasons[back] if explain and predictions.reasons is not None else None
+        return Scores(predictions.score[back], predictions.flag[back], _by_name(schema, reasons))
 
 
-def _as_events(ids: Iterable[Any], at: Any) -> tuple[list[str], list[float]]:
-    ids, times = as_ids(ids), as_times(at, "at")
-    if len(ids) != len(times):
-        raise InputError("The events' ids and times must be equally long.")
-    if not np.isfinite(times).all():
-        raise InputError(f"The event in row {np.isfinite(times).argmin()} has no time. Give it one, or leave it out.")
-    return ids, times.tolist()
+def _by_name(schema: Schema, reasons: np.ndarray | None) -> dict[str, np.ndarray] | None:
+    return None if reasons is None else dict(zip(schema.spec.names, reasons.T, strict=True))

@@ -2,93 +2,100 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from filelock import FileLock, Timeout
+import numpy as np
 
-from belated.errors import InputError
+from belated.data.durations import describe_duration
+from belated.data.ids import read_ids
+from belated.data.options import Options
+from belated.data.raw import RawColumn, RawTable
+from belated.data.reader import Reader
+from belated.data.schema import Schema
 from belated.evaluation.leaks import refuse_leaks
-from belated.io.output import remove_drafts
 from belated.learners.base import Model
-from belated.live.monitor import Monitor, Scores
-from belated.stream.files import Layout, StreamFile, read_events, read_feed
+from belated.live.intake import Ready
+from belated.live.monitor import Monitor
+from belated.stream import commit_guru
+from belated.stream.events import Events, scan_events
+from belated.stream.files import open_stream, scan_stream
 from belated.stream.history import History
+from belated.stream.reading import Scan, Stream
+from belated.stream.strays import ITEMS_THAT_CONFIRM, WRONG_YEAR
 
-# A clock below this is not Unix time, but seconds from some start of the user's own.
-_OWN_EPOCH = 10_000_000
+_DIGEST_BYTES = 10
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """The items of a file, their scores, and the counts that the file raised."""
+class Night:
+    """A night's files, read and checked.
 
-    monitor: Monitor
-    items: StreamFile
-    scores: Scores
-    changes: dict[str, int]
+    Attributes:
+        readers: Those of the files, by path. They hold the notes, and the rows that were set aside.
+    """
 
-
-@contextmanager
-def locked(state: Path, on_waiting: Callable[[], object]) -> Iterator[None]:
-    """Keep other updates out. The system lets go of the lock however the process ends."""
-    lock = FileLock(f"{state.resolve()}.lock")
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        on_waiting()
-        lock.acquire()
-    try:
-        remove_drafts(state)
-        yield
-    finally:
-        lock.release()
+    items: Stream
+    ready: Ready
+    readers: dict[str, Reader]
 
 
-def start(model: Model, wait: float, memory: int, items: Path, options: dict[str, Any]) -> tuple[Monitor, StreamFile]:
-    """A monitor for the features of its first file. It remembers how that file was laid out."""
-    layout = Layout(**options)
-    feed = read_feed(items, layout, None, could_be_days=True)
-    refuse_leaks(feed.history, feed.kept)
-    model, history = feed.prepare(model)
-    text = [name for name, is_text in zip(*history.features.spec, strict=True) if is_text]
-    monitor = Monitor(model, wait, memory=memory, features=history.features.spec.names, text=text)
-    monitor.metadata["layout"] = asdict(layout)
-    return monitor, feed
+def start(model: Model, wait: float, memory: int, items: Path, options: Options) -> tuple[Monitor, Scan]:
+    """A new monitor for a first file, and that file as it was read."""
+    scan = scan_stream(open_stream(items, options, Schema()), options, needs_events=False, wait=wait)
+    refuse_leaks(scan)
+    if scan.schema.preset:
+        model, _ = commit_guru.prepare(model, scan.history.features[:0])
+    return Monitor(model, wait, memory=memory), scan
 
 
-def read_items(monitor: Monitor, items: Path, options: dict[str, Any]) -> StreamFile:
-    return read_feed(items, _layout(monitor, options), monitor.columns, abs(monitor.clock) > _OWN_EPOCH)
+def scan_items(monitor: Monitor, items: Path, options: Options) -> Scan:
+    """A later file, read by the monitor's schema. One with nothing in it has no items."""
+    schema = monitor.schema
+    table = open_stream(items, options, schema)
+    if schema.features and not table.columns:
+        names = [column.name for column in (*schema.roles.values(), *schema.features)]
+        names += ["time", *commit_guru.FEATURES] if schema.preset else ["time"] * ("time" not in schema.roles)
+        table = RawTable([RawColumn.of(name, []) for name in dict.fromkeys(names)], np.arange(0))
+    return scan_stream(table, options, schema, monitor.intake.span, needs_events=False)
 
 
-def feed(
-    monitor: Monitor,
-    items: StreamFile,
-    events: Path | None,
-    options: dict[str, Any],
-    explain: bool,
-    progress: Callable[[int], object],
-) -> Outcome:
-    (_, history), before = items.prepare(monitor.model), monitor.counts()
-    could_be_days = history.time.max(initial=monitor.clock) > _OWN_EPOCH
-    event_ids, event_times, notes = (
-        read_events(events, _layout(monitor, options), could_be_days) if events else ([], history.time[:0], [])
+def check_night(monitor: Monitor, scan: Scan, items: Path, events: Path | None) -> Night:
+    """Check the items against the monitor, and read the events beside them."""
+    reader = scan.reader
+    schema, history = _as_the_model_takes_them(scan, monitor)
+    ids = read_ids(reader, scan.columns["id"]) if "id" in scan.columns else _ids_from_contents(history)
+    planned = monitor.intake.plan(reader, ids, history, schema, scan.is_valid)
+    stream = scan.finish(with_ids=True)
+    _note_a_jump(reader, stream, monitor.clock)
+    readers = {str(items): reader}
+    news = Events([], np.zeros(0), schema)
+    if events:
+        readers[str(events)], news = scan_events(events, reader.options, schema, planned.span, planned.item_times)
+        readers[str(events)].finish(source=events.name)
+    return Night(stream, planned.with_events(news), readers)
+
+
+def _as_the_model_takes_them(scan: Scan, monitor: Monitor) -> tuple[Schema, History]:
+    """A preset's features are computed from the file's columns, and it is those that the monitor knows."""
+    if not scan.schema.preset:
+        return scan.schema, scan.history
+    _, features = commit_guru.prepare(monitor.model, scan.history.features)
+    columns = scan.schema.features or tuple(
+        replace(column, kind=commit_guru.kind_of(column.name))
+        for column in Schema().naming(features.spec.names, scan.reader.options).features
     )
-    ids = _ids_from_contents(history) if items.ids is None else items.ids
-    scores = monitor.observe_many(ids, *history, events=(event_ids, event_times), explain=explain, progress=progress)
-    changes = {name: count - before[name] for name, count in monitor.counts().items()}
-    return Outcome(monitor, replace(items, notes=items.notes + notes), scores, changes)
+    return scan.schema.with_features(columns), scan.history._replace(features=features)
 
 
-def _layout(monitor: Monitor, options: dict[str, Any]) -> Layout:
-    """The first file's layout, with the options given now in place of its own."""
-    saved = monitor.metadata.get("layout", {})
-    if options["preset"] not in (None, saved.get("preset")):
-        raise InputError("This state was not made with that preset. Leave out --preset, or start a new state.")
-    return Layout(**{name: value or saved.get(name, value) for name, value in options.items()})
+def _note_a_jump(reader: Reader, stream: Stream, clock: float) -> None:
+    time = stream.history.time
+    if 0 < len(time) < ITEMS_THAT_CONFIRM and WRONG_YEAR < time.min() - clock < np.inf:
+        place = reader.table.locate(int(stream.rows[time.argmin()]))
+        reader.notes.append(
+            f"{place} is {describe_duration(time.min() - clock)} after the clock. It is scored as after a pause, "
+            "and will be set aside if the next items return to the old time."
+        )
 
 
 def _ids_from_contents(history: History) -> list[str]:
@@ -96,7 +103,7 @@ def _ids_from_contents(history: History) -> list[str]:
     seen: Counter[bytes] = Counter()
     ids = []
     for time, row in zip(history.time, history.features.values + 0.0, strict=True):
-        digest = hashlib.blake2b(time.tobytes() + row.tobytes(), digest_size=10).digest()
+        digest = hashlib.blake2b(time.tobytes() + row.tobytes(), digest_size=_DIGEST_BYTES).digest()
         seen[digest] += 1
         ids.append(f"#{digest.hex()}-{seen[digest]}")
     return ids

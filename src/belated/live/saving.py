@@ -2,71 +2,139 @@
 
 import json
 import math
-import os
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from belated.data.features import FeatureSpec
+from belated.data.options import Options
+from belated.data.schema import Schema
 from belated.errors import InputError
 from belated.io.archive import Archive, open_archive, require_sound, save_archive
 from belated.learners.bagging.model import OB, OOB, ODaSC
+from belated.learners.base import Model
 from belated.learners.hindsight.model import Hindsight
-from belated.live.columns import Columns
+from belated.live import migrations
 from belated.live.ledger import Ledger
-from belated.live.run import TALLIES, Run
+from belated.live.pauses import Checkpoint, GuardedRun, Stray
+from belated.live.run import GIVEN, TALLIES, Explained, Run
+from belated.stream.strays import ITEMS_THAT_CONFIRM
 
-KIND, VERSION = "stream state", 1
+KIND = "stream state"
+VERSION = 2
 _MODELS: dict[str, Any] = {kind.__name__: kind for kind in (Hindsight, ODaSC, OOB, OB)}
 
 
-def save_run(run: Run, metadata: dict[str, Any], path: str | os.PathLike[str]) -> None:
-    if type(run.model) not in _MODELS.values():
-        raise InputError(f"Only belated's own models can be saved, not {type(run.model).__name__}.")
-    run.require_whole()
-    run.tidy()
-    settings = asdict(run.model)  # type: ignore[call-overload]
-    if not isinstance(settings.get("horizon"), str | None):
-        settings["horizon"] = run.model.horizon_for(run.wait)
+class State(NamedTuple):
+    """All that a monitor saves. `options` are the reading options that it was made with."""
+
+    guarded: GuardedRun
+    options: Options
+    metadata: dict[str, Any]
+
+
+def save_state(state: State, path: Path) -> bytes:
+    """Gives the file's digest."""
+    guarded = state.guarded
+    run = guarded.run
+    runs = {"": run} | {_prefix(place): each.run for place, each in enumerate(guarded.checkpoints)}
+    for each in runs.values():
+        each.tidy()
     header = {
         "model": type(run.model).__name__,
-        "settings": json.loads(json.dumps(settings, default=np.generic.item)),
+        "settings": _settings(run.model, run.wait),
         "wait": run.wait,
         "memory": run.ledger.memory,
-        "text": run.text,
-        "columns": run.columns and {**run.columns.schema._asdict(), "undecided": sorted(run.columns.undecided)},
-        "tallies": run.tallies,
-        "ids": list(run.ledger.ids),
-        "early_events": [(id, *rest) for id, rest in run.ledger.early.items()],
-        "metadata": metadata,
+        "options": {name: getattr(state.options, name) for name in state.options.keywords or ()},
+        "metadata": state.metadata,
+        **_describe(run),
+        "checkpoints": [{"jump": each.jump, **_describe(each.run)} for each in guarded.checkpoints],
+        "strays": guarded.strays,
     }
-    arrays, packed = {}, {}
-    if run.columns:
-        rings = {"verdicts": run.verdicts, "memos": run.learner.memos}
-        arrays = run.schedule.arrays() | {name: run.schedule.unroll(ring) for name, ring in rings.items()}
-        packed = {f"learner/{name}": array for name, array in run.learner.arrays().items()}
-    save_archive(Path(path), KIND, VERSION, header, arrays, packed)
+    arrays: dict[str, np.ndarray] = {}
+    packed: dict[str, np.ndarray] = {}
+    for prefix, each in runs.items():
+        if each.schema.features:
+            arrays |= {prefix + name: array for name, array in _arrays(each).items()}
+            packed |= {f"{prefix}learner/{name}": array for name, array in each.learner.arrays().items()}
+    return save_archive(path, KIND, VERSION, header, arrays, packed)
 
 
-def load_run(path: str | os.PathLike[str]) -> tuple[Run, dict[str, Any]]:
-    with open_archive(Path(path), KIND, VERSION) as (header, archive):
-        require_sound(0 <= header["wait"] < math.inf)
-        run = Run(_MODELS[header["model"]](**header["settings"]), header["wait"], header["memory"], header["text"])
-        if columns := header["columns"]:
-            run.adopt(Columns(FeatureSpec.from_header(columns), columns["undecided"]))
-            _read_arrays(run, archive)
-        remembered = run.schedule.remembered()
-        run.ledger = Ledger(header["memory"], remembered.start, header["ids"], header["early_events"])
-        run.tallies = {name: int(header["tallies"][name]) for name in TALLIES}
-        require_sound(run.ledger.count == remembered.stop)
-        return run, dict(header["metadata"])
+def load_state(path: Path) -> tuple[State, bytes]:
+    """The state, and its file's digest."""
+    with open_archive(path, KIND, VERSION) as (header, archive):
+        if header["version"] == 1:
+            header = migrations.from_version_1(header, archive)
+        require_sound(0 <= header["wait"] < math.inf, len(header["checkpoints"]) < ITEMS_THAT_CONFIRM)
+        model = _MODELS[header["model"]](**header["settings"])
+
+        def read(description: dict[str, Any], part: Archive) -> Run:
+            return _restore(Run(model, header["wait"], header["memory"]), description, part)
+
+        run = read(header, archive)
+        checkpoints = [
+            Checkpoint(read(each, archive.within(_prefix(place))), float(each["jump"]))
+            for place, each in enumerate(header["checkpoints"])
+        ]
+        strays = [Stray(*each) for each in header["strays"]]
+        require_sound([len(stray.row) == len(run.schema.features) for stray in strays])
+        options = Options.from_python(**header["options"])
+        return State(GuardedRun(run, checkpoints, strays), options, dict(header["metadata"])), archive.digest
+
+
+def _prefix(checkpoint: int) -> str:
+    return f"checkpoint{checkpoint}/"
+
+
+def _settings(model: Model, wait: float) -> dict[str, Any]:
+    if type(model) not in _MODELS.values():
+        raise InputError(f"Only belated's own models can be saved, not {type(model).__name__}.")
+    settings = asdict(model)  # type: ignore[call-overload]
+    if not isinstance(settings.get("horizon"), str | None):
+        settings["horizon"] = model.horizon_for(wait)
+    return json.loads(json.dumps(settings, default=np.generic.item))
+
+
+def _describe(run: Run) -> dict[str, Any]:
+    return {
+        "schema": run.schema.as_document(),
+        "tallies": run.tallies,
+        "dropped": run.dropped,
+        "ids": list(run.ledger.ids),
+        "early_events": [(id, *event) for id, event in run.ledger.early.items()],
+        "first_explained": run.explained.first_item if len(run.explained.reasons) else None,
+    }
+
+
+def _arrays(run: Run) -> dict[str, np.ndarray]:
+    given = run.schedule.unroll(run.given)
+    return run.schedule.arrays() | {
+        "verdicts": np.column_stack([given["score"], given["flag"]]),
+        "memos": run.schedule.unroll(run.learner.memos),
+        "reasons": run.explained.reasons,
+    }
+
+
+def _restore(run: Run, description: dict[str, Any], archive: Archive) -> Run:
+    run.adopt(Schema.from_document(description["schema"]))
+    if run.schema.features:
+        _read_arrays(run, archive)
+    if description["first_explained"] is not None:
+        run.explained = Explained(int(description["first_explained"]), archive.array("reasons", float))
+        require_sound(run.explained.reasons.shape[1:] == (len(run.schema.features),))
+    remembered = run.schedule.remembered()
+    run.ledger = Ledger(run.ledger.memory, remembered.start, description["ids"], description["early_events"])
+    run.tallies = {name: int(description["tallies"][name]) for name in TALLIES}
+    run.dropped = int(description["dropped"])
+    require_sound(run.ledger.count == remembered.stop)
+    return run
 
 
 def _read_arrays(run: Run, archive: Archive) -> None:
     run.schedule.restore(archive)
-    run.verdicts = run.schedule.roll(archive.array("verdicts", float), run.verdicts)
+    score, flag = archive.array("verdicts", float).T
+    run.given = run.schedule.roll(np.rec.fromarrays([score, flag > 0], dtype=GIVEN), run.given)
     run.learner.memos = run.schedule.roll(archive.array("memos", float), run.learner.memos)
     for name, array in run.learner.arrays().items():
         archive.read_into(f"learner/{name}", array)

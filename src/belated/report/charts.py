@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
-from belated.data.times import DAY, describe_duration
+from belated.data.durations import DAY, describe_duration
 from belated.evaluation.metrics import faded_recalls, gain_curve, reliability
 from belated.report.page import Part
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping
 
+from belated.data.durations import describe_time
+
 _IRREGULARITIES = {
     "repeated_items": "Items seen before, which keep their first scores",
     "repeated_events": "Events known before",
@@ -14,12 +16,20 @@ _IRREGULARITIES = {
 
 
 def irregularities(changes: Mapping[str, int]) -> list[str]:
-    return [f"{text}: {changes[name]:,}." for name, text in _IRREGULARITIES.items() if changes[name]]
+    return [f"{text}: {changes[name]:,}." for name, text in _IRREGULARITIES.items() if changes[name] > 0]
+
+
+def stray_lines(strays: Mapping[str, float]) -> list[str]:
+    return [
+        f"Set aside the item {id!r}, dated {describe_time(time)}: the items after it returned to the old time."
+        for id, time in strays.items()
+    ]
 
 
 def standing(changes: Mapping[str, int], counts: Mapping[str, int]) -> str:
+    new = changes["items"] + changes["stray_items"]
     return (
-        f"{changes['items']:,} new items. Of {counts['items']:,} in all, {counts['waiting']:,} wait, "
+        f"{new:,} new items. Of {counts['items']:,} in all, {counts['waiting']:,} wait, "
         f"{counts['presumed']:,} are presumed negative and {counts['confirmed']:,} had an event"
         + (f"; {counts['forgotten']:,} are forgotten." if counts["forgotten"] else ".")
     )

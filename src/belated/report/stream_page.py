@@ -1,6 +1,6 @@
 """The page of `belated evaluate --report`."""
 
-from belated.data.times import describe_duration
+from belated.data.durations import describe_duration
 from belated.evaluation.judge import Evaluation, within_horizon
 from belated.report import charts, streams
 from belated.report.page import Page, Part

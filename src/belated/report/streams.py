@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from belated.data.times import describe_duration
+from belated.data.durations import describe_duration
 from belated.evaluation.judge import BASELINE, Evaluation
 from belated.report.terminal import figure, table
 from belated.report.verdict import verdict
-from belated.stream.files import StreamFile
+from belated.stream.reading import Stream
 
 HEADINGS = {
     "gmean": "G-mean",
@@ -77,7 +77,7 @@ def footnotes(evaluation: Evaluation) -> list[str]:
 
 
 def prediction_columns(
-    stream: StreamFile, score: np.ndarray, flag: np.ndarray, reasons: Mapping[str, np.ndarray] | None
+    stream: Stream, score: np.ndarray, flag: np.ndarray, reasons: Mapping[str, np.ndarray] | None
 ) -> dict[str, Any]:
     ids = {} if stream.ids is None else {"id": stream.ids}
     return {"row": stream.rows, "score": score, "flag": flag, **ids, **(_reason_columns(reasons) if reasons else {})}

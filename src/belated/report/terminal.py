@@ -26,12 +26,13 @@ def show_json(document: object) -> None:
 
 
 def show_csv(columns: Columns) -> None:
-    """A file or a pipe gets each cell as it is; a terminal gets control characters spelled out."""
+    """A file or a pipe gets each cell as it is, in UTF-8; a terminal gets control characters spelled out."""
+    sys.stdout.flush()
     for block in csv_blocks(columns):
         if sys.stdout.isatty():
             show(*block[:-1].split("\n"))
         else:
-            sys.stdout.write(block)
+            sys.stdout.buffer.write(block.encode(errors="replace"))
 
 
 def tell(*lines: str) -> None:

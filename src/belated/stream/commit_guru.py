@@ -1,10 +1,9 @@
-"""The Commit Guru preset: its columns, its invalid rows, and the features that suit each model."""
+"""The Commit Guru preset: its columns, and the features that suit each model."""
 
 import numpy as np
 
 from belated.data.features import Features
-from belated.errors import InputError
-from belated.io.table import Table
+from belated.data.schema import Kind
 from belated.learners.base import Model, Offer
 
 # Groups that publish these files spell the columns differently.
@@ -14,31 +13,25 @@ COLUMNS = {
     "delay": ("days_to_first_fix", "daystofix"),
     "id": ("id", "commit_hash", "hashcode"),
 }
-FEATURES = ("fix", "ns", "nd", "nf", "entropy", "la", "ld", "lt", "ndev", "age", "nuc", "exp", "rexp", "sexp")
+# Kamei's 14 features, and their spellings.
+FEATURES = {
+    name: (name, "entrophy") if name == "entropy" else (name,)
+    for name in ("fix", "ns", "nd", "nf", "entropy", "la", "ld", "lt", "ndev", "age", "nuc", "exp", "rexp", "sexp")
+}
 SIZE = "la"
+# Before any fix is known, a commit that adds more lines is the riskier: by these log-odds per standard deviation.
+_PRIOR = {SIZE: 0.6}
 
 
-def read_features(table: Table) -> tuple[Features, np.ndarray]:
-    """Kamei's 14 features, and which rows are valid. Commit Guru's bookkeeping makes some lt and age negative."""
-    cure = "The commit-guru preset needs it."
-    columns = {
-        name: table.numbers((name == "entropy" and table.find("entrophy")) or table.require(name, cure))
-        for name in FEATURES
-    }
-    valid = ~((columns["lt"] < 0) | (columns["age"] < 0))
-    if len(valid) and not valid.any():
-        raise InputError("Every row has a negative lt or age, so no valid rows are left. Export the data again.")
-    if not valid.all():
-        table.notes.append(f"Left out {np.count_nonzero(~valid):,} invalid rows, whose lt or age is negative.")
-    return Features.from_columns(columns), valid
+def kind_of(feature: str) -> Kind:
+    return Kind.YES_NO if feature == "fix" else Kind.NUMBER
 
 
 def prepare(model: Model, features: Features) -> tuple[Model, Features]:
     """The model and the features as they suit each other."""
-    if Offer.PRIOR not in model.offers:
-        return model, _papers_features(features)
-    # Before any fix is known, a commit that adds more lines is the riskier.
-    return model.with_prior({SIZE: 0.6}), _with_ratios(features)
+    if Offer.PRIOR in model.offers:
+        return model.with_prior(_PRIOR), _with_ratios(features)
+    return model, _papers_features(features)
 
 
 def size_feature(model: Model) -> str | None:
@@ -48,33 +41,34 @@ def size_feature(model: Model) -> str | None:
 
 def _with_ratios(features: Features) -> Features:
     raw = {name: features.column(name) for name in FEATURES}
-    la, ld, lt, exp, nf = (np.maximum(raw[name], 0) for name in ("la", "ld", "lt", "exp", "nf"))
-    files = np.maximum(nf, 1)
-    return Features.from_columns(
-        raw
-        | {
-            "la+ld": la + ld,
-            "la-ld": la - ld,
-            "la/(la+ld)": (la + 0.5) / (la + ld + 1),
-            "la/nf": la / files,
-            "la/lt": (la + 1) / (lt + 10),
-            "ld/lt": (ld + 1) / (lt + 10),
-            "lt*nf": lt * files,
-            "nd/nf": raw["nd"] / files,
-            "nuc/nf": raw["nuc"] / files,
-            "entropy/log2(nf)": raw["entropy"] / np.log2(np.maximum(files, 2)),
-            "sexp/exp": raw["sexp"] / (exp + 1),
-            "la is 0": la == 0,
-            "ld is 0": ld == 0,
-            "lt is 0": lt == 0,
-        }
-    )
+    added = np.maximum(raw["la"], 0)
+    deleted = np.maximum(raw["ld"], 0)
+    lines = np.maximum(raw["lt"], 0)
+    files = np.maximum(raw["nf"], 1)
+    ratios = {
+        "la+ld": added + deleted,
+        "la-ld": added - deleted,
+        "la/(la+ld)": (added + 0.5) / (added + deleted + 1),
+        "la/nf": added / files,
+        "la/lt": (added + 1) / (lines + 10),
+        "ld/lt": (deleted + 1) / (lines + 10),
+        "lt*nf": lines * files,
+        "nd/nf": raw["nd"] / files,
+        "nuc/nf": raw["nuc"] / files,
+        "entropy/log2(nf)": raw["entropy"] / np.log2(np.maximum(files, 2)),
+        "sexp/exp": raw["sexp"] / (np.maximum(raw["exp"], 0) + 1),
+        "la is 0": added == 0,
+        "ld is 0": deleted == 0,
+        "lt is 0": lines == 0,
+    }
+    return Features.from_numbers(raw | ratios)
 
 
 def _papers_features(features: Features) -> Features:
     """The 12 features of the ODaSC paper's experiments."""
     raw = {name: np.maximum(features.column(name), 0) for name in FEATURES}
-    lines, files = np.where(raw["lt"] == 0, 1, raw["lt"]), np.maximum(raw["nf"], 1)
+    lines = np.where(raw["lt"] == 0, 1, raw["lt"])
+    files = np.maximum(raw["nf"], 1)
     raw |= {
         "la": raw["la"] / lines,
         "ld": raw["ld"] / lines,
@@ -83,4 +77,4 @@ def _papers_features(features: Features) -> Features:
         "entropy": raw["entropy"] / np.log2(np.maximum(files, 2)),
     }
     kept = (name for name in FEATURES if name not in ("nd", "rexp"))
-    return Features.from_columns({name: raw[name] if name == "fix" else np.log2(1 + raw[name]) for name in kept})
+    return Features.from_numbers({name: raw[name] if name == "fix" else np.log2(1 + raw[name]) for name in kept})

@@ -1,156 +1,157 @@
-"""Stream files: which column is what."""
+"""A stream's items from a file."""
 
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from belated.data.columns import name_features, read_features
+from belated.data.durations import DAY
 from belated.data.features import Features
-from belated.data.times import DAY
+from belated.data.options import Options
+from belated.data.placeholders import Span
+from belated.data.problems import counted
+from belated.data.raw import RawColumn, RawTable
+from belated.data.reader import Reader
+from belated.data.schema import Column, Schema
 from belated.errors import InputError
-from belated.io.table import Table
-from belated.learners.base import Model
-from belated.stream import commit_guru
-from belated.stream.history import History, check_times
+from belated.io.header import Wanted
+from belated.io.sources import open_table, require_rows
+from belated.stream import commit_guru, roles, strays, timing
+from belated.stream.history import History
+from belated.stream.reading import NO_ITEMS, Scan, Stream
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The options that say how to read a stream file. A column left as None has its usual name."""
-
-    time: str | None = None
-    event_time: str | None = None
-    id: str | None = None
-    label: str | None = None
-    delay: str | None = None
-    ignore: tuple[str, ...] = ()
-    keep: tuple[str, ...] = ()
-    text: tuple[str, ...] = ()
-    preset: str | None = None
-    decimal: str | None = None
-    date_order: str | None = None
+def read_stream(path: Path, options: Options) -> Stream:
+    """A whole history with its events."""
+    return scan_stream(open_stream(path, options, Schema()), options).finish()
 
 
-@dataclass(frozen=True)
-class StreamFile:
-    """The valid rows of a file, in its order."""
-
-    history: History
-    rows: np.ndarray
-    ids: np.ndarray | None = None
-    preset: str | None = None
-    notes: list[str] = field(default_factory=list)
-    kept: set[str] = field(default_factory=set)
-
-    def prepare(self, model: Model) -> tuple[Model, History]:
-        """With the preset's knowledge, if there is one."""
-        if not self.preset:
-            return model, self.history
-        model, features = commit_guru.prepare(model, self.history.features)
-        return model, self.history._replace(features=features)
+def open_stream(path: Path, options: Options, schema: Schema) -> RawTable:
+    """The table in a file that has the columns of this stream."""
+    schema = roles.with_named_roles(schema, options)
+    names = [roles.names_for(role, schema, options) for role in roles.roles_of(schema, options) if role != "id"]
+    names += [] if schema.preset else [(name,) for name in schema.spec.names]
+    return open_table(path, Wanted(names, options.header, options.sheet))
 
 
-def read_stream(path: Path, layout: Layout, with_ids: bool = False) -> StreamFile:
-    """A history, with its events."""
-    table = Table(path, layout.decimal, layout.date_order)
-    roles = _find_roles(table, layout, need_events=True)
-    table.require_rows()
-    return _read_items(table, layout, roles, None, with_ids)
+def scan_stream(
+    table: RawTable,
+    options: Options,
+    saved: Schema | None = None,
+    known: Span = NO_ITEMS,
+    *,
+    needs_events: bool = True,
+    wait: float | None = None,
+) -> Scan:
+    """Read every row of a file's table, and collect its problems.
 
-
-def read_feed(path: Path, layout: Layout, columns: Any, could_be_days: bool) -> StreamFile:
-    """New items for a live run, which knows its `columns` unless these are its first. Events are optional."""
-    table = Table(path, layout.decimal, layout.date_order, could_be_days)
-    if columns is None:
-        table.require_rows()
-    return _read_items(table, layout, _find_roles(table, layout, need_events=False), columns, with_ids=True)
-
-
-def read_events(path: Path, layout: Layout, could_be_days: bool) -> tuple[list[str], np.ndarray, list[str]]:
-    """The ids and times of events, and notes. A row with no time is no event."""
-    table = Table(path, layout.decimal, layout.date_order, could_be_days)
-    id = table.find(layout.id or "id", "id") or table.require("id", "Each event needs its item's id.")
-    cure = "Each event needs its time."
-    [time] = table.times(
-        table.find(layout.event_time or "event_time", "event_time", "time") or table.require("event_time", cure)
-    )
-    ids, given = np.array(table.text(id), object), ~np.isnan(time)
-    table.refuse(id, given & (ids == ""), "but each event needs its item's id.")
-    if not given.all():
-        table.notes.append(f"Left out {np.count_nonzero(~given):,} rows of {path.name} with no event time.")
-    return ids[given].tolist(), time[given], table.notes
-
-
-def _read_items(table: Table, layout: Layout, roles: dict[str, str], columns: Any, with_ids: bool) -> StreamFile:
-    time, event_time = _read_times(table, roles)
-    if layout.preset:
-        if layout.ignore or layout.text:
-            raise InputError("The preset chooses its own features. Leave out --ignore and --text, or --preset.")
-        features, valid = commit_guru.read_features(table)
+    Args:
+        saved: The schema of the live run that the file is for.
+        known: The span of that run's items.
+        wait: That of a new run, by which its times' unit is checked.
+    """
+    schema = roles.with_named_roles(saved or Schema(), options)
+    is_first = not schema.features
+    if is_first:
+        require_rows(table)
+    reader = Reader(table, options, schema)
+    columns = roles.find_roles(reader, schema, needs_events)
+    for role, raw in columns.items():
+        if role not in schema.roles:
+            schema = schema.with_role(role, roles.new_column(role, raw.name, options))
+    time = np.full(len(table.rows), np.nan)
+    if "time" in columns:
+        schema, time = timing.read_item_times(reader, columns["time"], schema, known, wait)
+        if not schema.preset:
+            time = timing.refuse_stray_items(reader, columns["time"], time, known)
+    schema, event_time = read_events_of(reader, columns, schema, time, known.including(time))
+    is_valid: np.ndarray | bool = True
+    if schema.preset:
+        features, is_valid = _read_preset(reader, schema, time, event_time, known)
     else:
-        features, valid = _read_features(table, layout, roles, columns), np.ones(table.n_rows, bool)
-    rows = np.flatnonzero(valid)
-    history = History(features, time, event_time)
-    history = history if valid.all() else history.select(rows)
-    check_times(history.time, history.event_time, lambda row: table.locate(int(rows[row])))
-    ids = np.array(table.text(roles["id"]), object)[rows] if with_ids and "id" in roles else None
-    return StreamFile(
-        history,
-        rows,
-        ids,
-        layout.preset,
-        table.notes,
-        table.require_all(layout.keep, "--keep") if columns is None else set(),
-    )
+        schema, features = _read_features(reader, schema, columns)
+    if is_first:
+        for name in options.keep:
+            reader.require(name, "Correct --keep.")
+    return Scan(reader, schema, History(features, time, event_time), columns, is_valid)
 
 
-def _read_features(table: Table, layout: Layout, roles: dict[str, str], columns: Any) -> Features:
-    if columns is None:
-        left_out = {*table.require_all(layout.ignore, "--ignore"), *roles.values()}
-        return table.features(
-            [name for name in table.names if name not in left_out], table.require_all(layout.text, "--text")
-        )
-    used = {*roles.values(), *map(table.find, [*layout.ignore, *columns.names])}
-    if unknown := [name for name in table.names if name not in used]:
-        table.notes.append(f"Left out columns that the model does not know: {', '.join(unknown)}.")
-    return table.features_like(columns.schema, columns.undecided)
+def read_events_of(
+    reader: Reader, columns: dict[str, RawColumn], schema: Schema, time: np.ndarray, items: Span
+) -> tuple[Schema, np.ndarray]:
+    """Each row's event time, or NaN: from a column of times, or from a delay. A row labelled 0 has none."""
+    had_event = _read_labels(reader, columns["label"]) if "label" in columns else None
+    if "delay" in columns and had_event is not None:
+        return _read_delays(reader, columns["delay"], schema, time, had_event)
+    if "event_time" not in columns:
+        return schema, np.full(len(time), np.nan)
+    raw = columns["event_time"]
+    schema, event_time = timing.read_event_times(reader, raw, schema, time, items)
+    if had_event is not None:
+        is_undated = had_event & np.isnan(event_time) & reader.sound_rows()
+        reader.refuse(raw, is_undated, "but the row had an event", "Give its time.")
+        event_time = np.where(had_event, event_time, np.nan)
+    timing.refuse_early_events(reader, raw, event_time, time)
+    timing.refuse_stray_events(reader, raw, np.where(reader.sound_rows(), event_time, np.nan), items)
+    return schema, event_time
 
 
-def _find_roles(table: Table, layout: Layout, need_events: bool) -> dict[str, str]:
-    """The file's column for each of time, event_time, label, delay and id that it has."""
-    usual = commit_guru.COLUMNS if layout.preset else {}
-    if layout.event_time and (layout.label or layout.delay):
-        raise InputError("--label and --delay stand in for --event-time. Give them or it, not both.")
-    by_label = layout.label or layout.delay or (layout.preset and not layout.event_time)
-    if by_label and not (layout.preset or (layout.label and layout.delay)):
-        raise InputError("--label and --delay go together: whether each item had an event, and after how many days.")
-    roles = {}
-    for role in ("time", *(("label", "delay") if by_label else ("event_time",)), "id"):
-        names = (getattr(layout, role),) if getattr(layout, role) else usual.get(role, (role,))
-        is_needed = (
-            bool(layout.id) if role == "id" else role == "time" or need_events or (role == "delay" and "label" in roles)
-        )
-        if is_needed or table.find(*names):
-            roles[role] = table.find(*names) or table.require(names[0], _cure(table, layout, role))
-    return roles
-
-
-def _cure(table: Table, layout: Layout, role: str) -> str:
-    if not layout.preset and table.find(*commit_guru.COLUMNS["label"]):
-        return "For a Commit Guru file, add --preset commit-guru."
-    option = f"Name the right one with --{role.replace('_', '-')}"
-    return f"{option}, or give --label with --delay." if role == "event_time" else f"{option}."
-
-
-def _read_times(table: Table, roles: dict[str, str]) -> list[np.ndarray]:
-    if "event_time" in roles:
-        return table.times(roles["time"], roles["event_time"])
-    [time] = table.times(roles["time"])
-    if "label" not in roles:
-        return [time, np.full(len(time), np.nan)]
+def _read_labels(reader: Reader, raw: RawColumn) -> np.ndarray:
     cure = "A label is 1 or 0, True or False, yes or no."
-    label, delay = table.numbers(roles["label"], cure), table.numbers(roles["delay"])
-    table.refuse(roles["label"], ~np.isin(label, (0, 1)), f"which is not a label. {cure}")
-    table.refuse(roles["delay"], (label == 1) & ~(delay >= 0), "but the row had an event. Give its delay, in days.")
-    return [time, np.where(label == 1, time + delay * DAY, np.nan)]
+    n_problems = len(reader.problems)
+    _, label = reader.numbers(raw, roles.new_column("label", raw.name, reader.options), cure)
+    reader.refuse(raw, ~np.isin(label, (0, 1)) & reader.sound_rows(since=n_problems), "which is not a label", cure)
+    return label == 1
+
+
+def _read_delays(
+    reader: Reader, raw: RawColumn, schema: Schema, time: np.ndarray, had_event: np.ndarray
+) -> tuple[Schema, np.ndarray]:
+    column, delay = reader.numbers(raw, schema.roles["delay"], "Give a number of days.")
+    if not schema.preset:  # which leaves such rows out
+        is_undated = had_event & ~(delay >= 0) & reader.sound_rows()
+        reader.refuse(raw, is_undated, "but the row had an event", "Give its delay in days, which is 0 or more.")
+    event_time = np.where(had_event, time + np.nan_to_num(delay, nan=-1.0) * DAY, np.nan)
+    if not schema.preset:
+        timing.refuse_stray_events(reader, raw, event_time, NO_ITEMS.including(time))
+    return schema.with_role("delay", column), event_time
+
+
+def _read_features(reader: Reader, schema: Schema, columns: dict[str, RawColumn]) -> tuple[Schema, Features]:
+    table = reader.table
+    if not schema.features:
+        schema = name_features(reader, schema, columns.values())
+    else:
+        names = (*schema.spec.names, *schema.ignored, *reader.options.ignore)
+        used = {*columns.values(), *map(table.find, names)}
+        if unknown := [raw.name for raw in table.columns if raw not in used]:
+            reader.notes.append(f"Left out columns that the model does not know: {', '.join(unknown)}.")
+    return read_features(reader, schema)
+
+
+def _read_preset(
+    reader: Reader, schema: Schema, time: np.ndarray, event_time: np.ndarray, known: Span
+) -> tuple[Features, np.ndarray]:
+    """Commit Guru's bookkeeping makes some figures negative, and git's clocks can be years off."""
+    saved = {column.name: column for column in schema.features}
+    values = {}
+    for name, spellings in commit_guru.FEATURES.items():
+        raw = reader.table.find(*spellings) or reader.require(name, "The commit-guru preset needs it.")
+        column = replace(saved.get(name) or Column.named(name, reader.options), kind=commit_guru.kind_of(name))
+        values[name] = np.full(len(time), np.nan) if raw is None else reader.numbers(raw, column, "Correct it.")[1]
+    is_future = strays.stray_items(time, known) & (time > np.nanmedian(np.r_[time, 0.0]))
+    faults = {
+        "whose lt or age is negative": (values["lt"] < 0) | (values["age"] < 0),
+        "whose fix has a negative delay, or none": event_time < time,
+        "dated far after all the others": is_future,
+    }
+    is_valid = np.ones(len(time), bool)
+    for fault, rows in faults.items():
+        if count := np.count_nonzero(rows & is_valid):
+            first = reader.table.rows[(rows & is_valid).argmax()]
+            reader.notes.append(f"Left out {counted(count, 'invalid row')}, {fault}; the first is row {first}.")
+        is_valid &= ~rows
+    if len(time) and not is_valid.any() and not schema.features:
+        raise InputError("Every row has a negative lt, age or delay, so no valid rows are left. Export the data again.")
+    return Features.from_numbers(values), is_valid

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.data.times import Duration, as_duration
+from belated.data.durations import Duration, as_duration
 from belated.errors import require_choice, require_count, require_number
 
 # The bound on items × features: 4 GB of floats.

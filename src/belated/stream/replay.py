@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from belated.data.times import Duration, as_duration
+from belated.data.durations import Duration, as_duration
+from belated.data.options import Options
 from belated.errors import require_count
 from belated.learners.base import Model, Offer, require_offer
-from belated.learners.foreign import adopt
+from belated.learners.foreign import ForeignModel
 from belated.stream.engine import Taken, take_rows
-from belated.stream.history import as_history, time_order
+from belated.stream.history import History, time_order
+from belated.stream.reading import as_history, refuse_slips
 from belated.stream.schedule import DEFAULT_MEMORY, Schedule
 
 
@@ -53,6 +55,11 @@ def replay(
     wait: Duration = "15d",
     *,
     text: Collection[str] = (),
+    missing: Collection[Any] = (),
+    decimal: str | None = None,
+    date_order: str | None = None,
+    time_unit: str | None = None,
+    time_origin: Any = None,
     explain: bool = False,
     memory: int = DEFAULT_MEMORY,
     threads: int | None = None,
@@ -63,10 +70,13 @@ def replay(
     Args:
         model: A stream model, a River classifier, or a scikit-learn one with `partial_fit`. It is not changed.
         X: An array, or a pandas or Polars frame. Values may be missing, and columns may be text.
-        time: When each item arrived, as Unix seconds or datetimes, in any order.
+        time: When each item arrived, as Unix time, datetimes or written dates, in any order.
         event_time: When each item's event came; NaN, NaT or None where there is none.
         wait: After this long with no event, an item is presumed negative.
         text: Columns to read as categories although they hold numbers.
+        missing: More values that stand for a gap, or for "no event".
+        decimal, date_order: "point" or "comma", and "dmy" or "mdy", for text that leaves them open.
+        time_unit, time_origin: How to read times that are numbers: "s", "ms", "us", "ns" or "days", from a date.
         explain: Give `reasons` too. Only Hindsight can.
         memory: How many of the latest items are remembered for a late event.
         threads: By default, one for each core on a long stream. The result does not depend on it.
@@ -79,15 +89,37 @@ def replay(
     >>> bool(result.score[had_event].mean() > result.score[~had_event].mean())
     True
     """
-    history, wait = as_history(X, time, event_time, text), as_duration(wait, "wait")
+    options = Options.from_python(
+        text=text, missing=missing, decimal=decimal, date_order=date_order, time_unit=time_unit, time_origin=time_origin
+    )
+    history = as_history(X, time, event_time, options)
+    refuse_slips(history, wait=wait, horizon=getattr(model, "horizon", None))
     if threads is not None:
         require_count("threads", threads, 1, 4_096)
+    if not isinstance(model, Model):
+        model = ForeignModel(model, X, history.features)
+    return replay_history(
+        model, history, as_duration(wait, "wait"), explain=explain, memory=memory, threads=threads, progress=progress
+    )
+
+
+def replay_history(
+    model: Model,
+    history: History,
+    wait: float,
+    *,
+    explain: bool = False,
+    memory: int = DEFAULT_MEMORY,
+    threads: int | None = None,
+    progress: Callable[[int], object] | None = None,
+) -> Replay:
+    """`replay`, for a history that has been read. `wait` is in seconds."""
     if explain:
-        require_offer(model.offers if isinstance(model, Model) else Offer.NOTHING, Offer.REASONS)
+        require_offer(model.offers, Offer.REASONS)
     spec = history.features.spec
     schedule = Schedule(len(spec.names), wait, memory)
-    learner = model.start(spec, wait) if isinstance(model, Model) else adopt(model, X, history.features)
-    order = time_order(history.time)
+    learner = model.start(spec, wait)
+    order = order = time_order(history.time)
     taken = Taken.blank(history, explain)
     take_rows(schedule, learner, history, order, taken, threads=threads, progress=progress)
     suspicion = np.full(len(order), np.nan)

@@ -23,7 +23,7 @@ _NEEDS_ROOM = -1
 _ALREADY_KNOWN = 0
 _QUEUED = 1
 
-_ITEM = np.dtype(
+ITEM = np.dtype(
     [
         ("time", np.float64),  # the clock's when the item came, and so later than `stated_time` in an old item
         ("stated_time", np.float64),
@@ -65,7 +65,7 @@ class Schedule:
         self.state["memory"] = memory
         self.state["clock"] = -np.inf
         # Rings whose length is a power of two: item i is at i % length.
-        self.items = np.zeros(1, _ITEM)
+        self.items = np.zeros(1, ITEM)
         self.features = np.zeros((1, n_features))
         self.events = np.zeros(1, _EVENT)  # a heap, with the earliest first
         self._turns = np.empty(0, TURN)
@@ -137,6 +137,12 @@ class Schedule:
         twin.events = self.events.copy()
         return twin
 
+    def inherit(self, earlier: "Schedule") -> None:
+        """After admitting another schedule's remembered items afresh: take over their stated times, and its counts."""
+        self.items["stated_time"][self._remembered_slots(self.items)] = earlier.unroll(earlier.items)["stated_time"]
+        for count in ("old_items", "late_events", "expired_events"):
+            self.state[count] = earlier.state[count]
+
     def arrays(self) -> dict[str, np.ndarray]:
         """The state as saved files hold it, with the remembered items in order."""
         n_queued = self.state["queued_events"].item()
@@ -154,7 +160,7 @@ class Schedule:
         archive.read_into("schedule", self.state)
         state = self.state[0]
         events = archive.array("events", _EVENT)
-        items = archive.array("items", _ITEM)
+        items = archive.array("items", ITEM)
 
         require_sound(state["wait"] == wait, state["memory"] == memory)
         require_sound(0 <= state["first_waiting"] <= state["items"])

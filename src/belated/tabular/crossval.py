@@ -67,7 +67,7 @@ def cross_validate(
         weights = None if table.weights is None else table.weights[~test]
         for name, estimator in estimators.items():
             with one_blas_thread():
-                model = TableModel.fit(estimator, table.features[~test], y[~test], weights)
+                model = TableModel.fit(estimator, table.schema, table.features[~test], y[~test], weights)
                 score = model.score(table.features[test])
             results[name].append(table_metrics(y[test], score, score > model.threshold))
             if split < folds:

@@ -8,7 +8,9 @@ from scipy.special import expit
 from sklearn.utils import Tags, check_array, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from belated.data.features import Features, as_features
+from belated.data.columns import features_of
+from belated.data.features import Features
+from belated.data.options import Options
 from belated.errors import InputError, cost_threshold, require_choice, require_count, require_number
 from belated.tabular.bagged_metrics import BaggedMetrics
 from belated.tabular.base import BinaryClassifier, one_blas_thread
@@ -84,11 +86,11 @@ class IMLEnsemble(BinaryClassifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """A row of weight 2 counts twice as much as a row of weight 1; only the ratios matter."""
         self._check_settings()
-        features = as_features(self._check_shape(X, y=y, reset=True), self.text)
+        self.schema_, features = features_of(self._check_shape(X, y=y, reset=True), Options.from_python(text=self.text))
         y = column_or_1d(check_array(y, ensure_2d=False, dtype=None, input_name="y"), warn=True)
         check_consistent_length(features.values, y)
         weights = _check_weights(sample_weight, len(y))
-        self.schema_, self.kept_rows_ = features.spec, np.flatnonzero(weights)
+        self.kept_rows_ = np.flatnonzero(weights)
         is_positive, weights = self._find_positives(y[self.kept_rows_]), weights[self.kept_rows_]
         with one_blas_thread():
             chance = self._fit_members(features[self.kept_rows_], is_positive, weights / weights.mean())
@@ -107,6 +109,12 @@ class IMLEnsemble(BinaryClassifier):
             found += [self.kept_rows_[indices], distances]
         return Neighbours(*found)
 
+    def partner_names(self) -> list[str]:
+        """`partners` as a list. It may be given as one text, with commas between the names."""
+        if isinstance(self.partners, str):
+            return [name.strip() for name in self.partners.split(",") if name.strip()]
+        return list(self.partners)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
@@ -121,7 +129,7 @@ class IMLEnsemble(BinaryClassifier):
             0.5 + expit(np.where(y, nearness, -nearness) / (nearness.std() + 1e-9)) if self.neighbourhood_weights else 1
         )
         fitted = {"metrics": (metrics, nearness)} | {
-            name: PARTNERS[name].fit(X, y, weights * trust, random) for name in self.partners
+            name: PARTNERS[name].fit(X, y, weights * trust, random) for name in self.partner_names()
         }
         self.members_ = {name: member for name, (member, _) in fitted.items()}
         held_out = np.column_stack([scores for _, scores in fitted.values()])
@@ -141,7 +149,7 @@ class IMLEnsemble(BinaryClassifier):
         require_count("n_metrics", self.n_metrics, 1, 1_000)
         require_number("shrinkage", self.shrinkage, 0, 1)
         cost_threshold(self.miss_cost, self.false_alarm_cost)
-        for partner in self.partners:
+        for partner in self.partner_names():
             require_choice("Each of partners", partner, PARTNERS)
         if isinstance(self.threshold, str):
             require_choice("threshold", self.threshold, ("f1", "gmean"))
@@ -149,7 +157,8 @@ class IMLEnsemble(BinaryClassifier):
             require_number("threshold", self.threshold, 0, 1)
 
     def _check_rows(self, X: Any) -> np.ndarray:
-        return as_features(self._check_shape(X, reset=False), kinds=self.schema_.is_text).values
+        _, features = features_of(self._check_shape(X, reset=False), Options.from_python(), self.schema_)
+        return features.values
 
     def _check_shape(self, X: Any, **options: Any) -> Any:
         """scikit-learn's checks, less its conversion to numbers."""

@@ -1,89 +1,112 @@
-"""Table files: which column is the target, and which of its values is the positive class."""
+"""Table files: which column is the target, the weight or the id, and which are features."""
 
-from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from belated.data.features import Features, as_number_or_truth, is_missing
+from belated.data.columns import name_features, read_features
+from belated.data.features import Features
+from belated.data.options import Options
+from belated.data.raw import RawColumn, RawTable
+from belated.data.reader import Reader
+from belated.data.schema import Column, Kind, Schema
+from belated.data.targets import read_target
 from belated.errors import InputError
-from belated.io.table import Table
+from belated.io.header import Wanted
+from belated.io.sources import open_table, require_rows
+
+_ENDS = {"first": 0, "last": -1}
+
+
+class Labelling(NamedTuple):
+    """What the user says of a table's classes and weights."""
+
+    target: str
+    positive: tuple[str, ...] = ()
+    negative: tuple[str, ...] = ()
+    weight: str | None = None
 
 
 @dataclass(frozen=True)
 class LabelledTable:
-    """The rows of a file that have a label."""
+    """The rows of a file that have a class and no problem. `rows` are their numbers in the file."""
 
     features: Features
     is_positive: np.ndarray
     weights: np.ndarray | None
     rows: np.ndarray
-    notes: list[str]
+    schema: Schema
 
 
-def read_labelled(
-    path: Path,
-    target: str,
-    positive: str | None = None,
-    *,
-    id: str | None = None,
-    weight: str | None = None,
-    ignore: tuple[str, ...] = (),
-    text: tuple[str, ...] = (),
-    decimal: str | None = None,
-) -> LabelledTable:
-    table = Table(path, decimal)
-    table.require_rows()
-    target = _find_target(table, target)
-    weight = weight and table.require(weight, "Correct --weight.")
-    left_out = {target, weight, find_id(table, id), *table.require_all(ignore, "--ignore")}
-    features = table.features([name for name in table.names if name not in left_out], table.require_all(text, "--text"))
-    labels = table.text(target)
-    labelled = np.array([not is_missing(label) for label in labels])
-    rows = np.flatnonzero(labelled)
-    if not labelled.all():
-        table.notes.append(f"Left out {table.n_rows - len(rows):,} rows with no {target}.")
-    is_positive = choose_positives([labels[row] for row in rows], target, positive, table.notes)
+class Unlabelled(NamedTuple):
+    """The rows of a file that have no problem, as a saved model reads them."""
+
+    features: Features
+    rows: np.ndarray
+    ids: np.ndarray | None
+
+
+def open_labelled(path: Path, labelling: Labelling, options: Options) -> RawTable:
+    is_named = not (labelling.target.lower() in _ENDS or labelling.target.isdigit())
+    names = [labelling.target] * is_named + [name for name in (labelling.weight, options.id, *options.ignore) if name]
+    return open_table(path, Wanted([(name,) for name in names], options.header, options.sheet))
+
+
+def scan_labelled(table: RawTable, labelling: Labelling, options: Options) -> tuple[Reader, LabelledTable]:
+    """The sound rows, and the reader that holds the problems of the others."""
+    if labelling.positive and labelling.negative:
+        raise InputError("--positive and --negative each settle the other. Give one of them.")
+    require_rows(table)
+    reader = Reader(table, options, Schema())
+    columns = {
+        "target": _find_target(reader, labelling.target),
+        "weight": reader.require(labelling.weight, "Correct --weight.") if labelling.weight else None,
+        "id": _find_id(reader, Schema()),
+    }
+    schema = name_features(reader, Schema(), [raw for raw in columns.values() if raw])
+    schema, features = read_features(reader, schema)
+    has_class = is_positive = np.zeros(len(table.rows), bool)
+    if raw := columns["target"]:
+        reader.refuse_twins(raw)
+        target = read_target(reader, raw, Column.named(raw.name, options), labelling.positive, labelling.negative)
+        has_class = target.has_class
+        is_positive = target.is_positive
+        schema = schema.with_role("target", target.column)
     weights = None
-    if weight:
-        weights = table.numbers(weight)
-        table.refuse(weight, labelled & ~(weights > 0), "but a weight must be above 0. Correct it, or remove the row.")
-        weights = weights[rows]
-    return LabelledTable(features[rows], is_positive, weights, rows, table.notes)
+    if raw := columns["weight"]:
+        column, weights = reader.numbers(raw, Column.named(raw.name, options, Kind.NUMBER), "Correct it.")
+        reader.refuse(raw, has_class & ~(weights > 0) & reader.sound_rows(), "but a weight must be above 0")
+        schema = schema.with_role("weight", column)
+    if raw := columns["id"]:
+        schema = schema.with_role("id", Column(raw.name, Kind.TEXT))
+    kept = has_class & reader.sound_rows()
+    kept_weights = None if weights is None else weights[kept]
+    return reader, LabelledTable(features[kept], is_positive[kept], kept_weights, table.rows[kept], schema)
 
 
-def find_id(table: Table, name: str | None) -> str | None:
-    return table.require(name, "Correct --id.") if name else table.find("id")
+def read_unlabelled(path: Path, schema: Schema, options: Options) -> tuple[Reader, Unlabelled]:
+    """A file for a saved model, whose columns go by name."""
+    table = open_table(path, Wanted([(name,) for name in schema.spec.names], options.header, options.sheet))
+    require_rows(table)
+    reader = Reader(table, options, schema)
+    _, features = read_features(reader, schema, is_fitted=True)
+    id = _find_id(reader, schema)
+    kept = reader.finish()
+    return reader, Unlabelled(features[kept], table.rows[kept], reader.texts(id)[kept] if id else None)
 
 
-def _find_target(table: Table, target: str) -> str:
+def _find_id(reader: Reader, schema: Schema) -> RawColumn | None:
+    if reader.options.id:
+        return reader.require(reader.options.id, "Correct --id.")
+    return reader.table.find(*([schema.roles["id"].name] if "id" in schema.roles else []), "id")
+
+
+def _find_target(reader: Reader, target: str) -> RawColumn | None:
+    table = reader.table
     if found := table.find(target, f"column{target}"):
         return found
-    if target.lower() in ("first", "last"):
-        return table.names[0 if target.lower() == "first" else -1]
-    return table.require(target, "Give --target a column's name, or first or last.")
-
-
-def _class_key(label: str) -> str:
-    """One spelling for 1, 1.0, True and yes, and for a word in any letter case."""
-    number = as_number_or_truth(label)
-    return label.strip().casefold() if number is None else repr(number)
-
-
-def choose_positives(labels: list[str], target: str, positive: str | None, notes: list[str]) -> np.ndarray:
-    keys = {label: _class_key(label) for label in dict.fromkeys(labels)}
-    spellings = {key: label for label, key in reversed(keys.items())}
-    counts = Counter(map(keys.__getitem__, labels))
-    shown = ", ".join(repr(spellings[key]) for key, _ in counts.most_common(8)) + ", …" * (len(counts) > 8)
-    if len(counts) < 2:
-        raise InputError(
-            f"{target!r} has only one class ({shown or 'none'}). Add rows of the other, or change --target."
-        )
-    if positive is None and len(counts) > 2:
-        raise InputError(f"{target!r} has {len(counts):,} classes: {shown}. Name the positive one with --positive.")
-    chosen = min(sorted(counts, reverse=True), key=counts.__getitem__) if positive is None else _class_key(positive)
-    if chosen not in counts:
-        raise InputError(f"No row has {positive!r} in {target!r}. Give --positive one of {shown}.")
-    notes.append(f"The positive class is {target} = {spellings[chosen]}.")
-    return np.array([keys[label] == chosen for label in labels])
+    if target.lower() in _ENDS:
+        return table.columns[_ENDS[target.lower()]]
+    return reader.require(target, "Give --target a column's name, or first or last.")

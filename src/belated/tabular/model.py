@@ -8,7 +8,10 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
-from belated.data.features import Features, FeatureSpec
+from belated.data.features import Features
+from belated.data.options import Options
+from belated.data.released import released_column
+from belated.data.schema import Schema
 from belated.errors import InputError
 from belated.io.archive import Archive, open_archive, require_sound, save_archive
 from belated.tabular.bagged_metrics import BaggedMetrics
@@ -20,7 +23,8 @@ from belated.tabular.extra_trees import ExtraTrees
 from belated.tabular.iml import IMLClassifier, Vote
 from belated.tabular.nsglp import NSGLP, Propagated
 
-KIND, VERSION = "table model", 1
+KIND = "table model"
+VERSION = 2
 _STATES: dict[Any, Any] = {IMLClassifier: Vote, NSGLP: Propagated, CDDL: Dictionary}
 _ESTIMATORS = {kind.__name__: kind for kind in (IMLEnsemble, *_STATES)}
 
@@ -30,12 +34,17 @@ class TableModel:
     """The ensemble reads raw columns itself; any other classifier gets them through the same encoder."""
 
     estimator: Any
-    schema: FeatureSpec
+    schema: Schema
     encoder: Encoder | None
 
     @classmethod
     def fit(
-        cls, estimator: Any, features: Features, is_positive: np.ndarray, weights: np.ndarray | None = None
+        cls,
+        estimator: Any,
+        schema: Schema,
+        features: Features,
+        is_positive: np.ndarray,
+        weights: np.ndarray | None = None,
     ) -> Self:
         estimator = clone(estimator)
         if "pos_label" in estimator.get_params():
@@ -44,9 +53,9 @@ class TableModel:
             {"sample_weight": weights / weights.mean()} if weights is not None and takes_weights(estimator) else {}
         )
         if isinstance(estimator, IMLEnsemble):
-            return cls(estimator.fit(features, is_positive, **weighted), features.spec, None)
+            return cls(estimator.fit(features, is_positive, **weighted), schema, None)
         encoder, X = Encoder.fit(features, is_positive, np.random.RandomState(0))
-        return cls(estimator.fit(X, is_positive, **weighted), features.spec, encoder)
+        return cls(estimator.fit(X, is_positive, **weighted), schema, encoder)
 
     @property
     def threshold(self) -> float:
@@ -75,29 +84,31 @@ class TableModel:
             "estimator": type(model).__name__,
             "settings": model.get_params(),
             "threshold": self.threshold,
-            **self.schema._asdict(),
+            "schema": self.schema.as_document(),
         }
         save_archive(path, KIND, VERSION, header, arrays)
 
     @classmethod
     def load(cls, path: Path) -> Self:
         with open_archive(path, KIND, VERSION) as (header, archive):
-            schema = FeatureSpec.from_header(header)
             model = _ESTIMATORS[header["estimator"]](**header["settings"])
             model.classes_, model.positive_ = np.array([False, True]), 1
             model.threshold_ = float(header["threshold"])
             encoder = _read_part(archive, "encoder", Encoder, {})
+            schema = (
+                _released_schema(header, encoder) if header["version"] == 1 else Schema.from_document(header["schema"])
+            )
             width = {"columns": len(encoder.centres)}
             if isinstance(model, IMLEnsemble):
                 _read_ensemble(archive, model, width)
-                model.encoder_, model.schema_, model.n_features_in_ = encoder, schema, len(schema.names)
+                model.encoder_, model.schema_, model.n_features_in_ = encoder, schema, len(schema.features)
                 loaded = cls(model, schema, None)
             else:
                 model.state_ = _read_part(archive, "state", _STATES[type(model)], width)
                 model.n_features_in_ = len(encoder.centres)
                 loaded = cls(model, schema, encoder)
             # NumPy checks every index that compiled code does not use, so one trial row finds the rest.
-            require_sound(np.isfinite(loaded.score(Features(np.zeros((1, len(schema.names))), schema))))
+            require_sound(np.isfinite(loaded.score(Features(np.zeros((1, len(schema.features))), schema.spec))))
         return loaded
 
 
@@ -105,8 +116,18 @@ def takes_weights(estimator: Any) -> bool:
     return has_fit_parameter(estimator, "sample_weight")
 
 
+def _released_schema(header: dict[str, Any], encoder: Encoder) -> Schema:
+    """Format version 1 has the columns' names, and which are text. The encoder has the codes that it knows."""
+    places = np.r_[encoder.marked, encoder.rated]
+    codes = np.r_[encoder.marked_codes, encoder.rated_codes]
+    described = enumerate(zip(header["names"], header["is_text"], strict=True))
+    return Schema(
+        tuple(released_column(name, is_text, codes[places == place], Options()) for place, (name, is_text) in described)
+    )
+
+
 def _read_ensemble(archive: Archive, model: IMLEnsemble, width: dict[str, int]) -> None:
-    kinds = {"metrics": BaggedMetrics} | {name: PARTNERS[name] for name in model.partners}
+    kinds = {"metrics": BaggedMetrics} | {name: PARTNERS[name] for name in model.partner_names()}
     model.members_ = {name: _read_part(archive, name, kind, width) for name, kind in kinds.items()}
     model.blend_ = _read_part(archive, "blend", Blend, {})
     model.kept_rows_, model.is_positive_ = archive.array("rows", np.int64), archive.array("is_positive", bool)

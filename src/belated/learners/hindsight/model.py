@@ -8,8 +8,9 @@ from typing import Self
 import numpy as np
 
 from belated.compiled import inline, kernel
-from belated.data.features import FeatureSpec, name_key
-from belated.data.times import Duration, as_duration
+from belated.data.durations import Duration, as_duration
+from belated.data.features import FeatureSpec
+from belated.data.words import name_key
 from belated.errors import InputError, cost_threshold, require_count, require_number, require_room
 from belated.features.categories import LARGEST, RowMaker
 from belated.features.step import NEGATIVE, POSITIVE, SCORE, Step, lengthened

@@ -1,0 +1,94 @@
+"""`belated check`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from belated.cli import reading, shared
+from belated.report.terminal import show, show_json
+
+if TYPE_CHECKING:
+    from belated.data.options import Options
+    from belated.report.reading import Checked
+    from belated.tabular.files import Labelling
+
+
+@click.command()
+@click.argument("path", metavar="FILE", type=shared.INPUT)
+@click.option("--target", metavar="COL", help="Read it as a table, with this column to predict; or first, or last.")
+@reading.class_options
+@shared.wait_option
+@shared.json_option
+@reading.stream_options
+def check(
+    path: Path,
+    target: str | None,
+    positive: tuple[str, ...],
+    negative: tuple[str, ...],
+    weight: str | None,
+    wait: str,
+    as_json: bool,
+    **given: Any,
+) -> None:
+    """Show how a stream or a table is read, and all that is wrong with it.
+
+    It takes the options that the other commands would, and exits 2 if they would refuse the file.
+    """
+    from belated.data.durations import as_duration
+    from belated.io.rejects import save_rejects
+    from belated.report import reading as report
+    from belated.tabular.files import Labelling
+
+    options, rejects = reading.take_options(given)
+    shared.check_outputs([rejects], [path])
+    if target:
+        checked = _check_table(path, Labelling(target, positive, negative, weight), options)
+    else:
+        checked = _check_stream(path, options, as_duration(wait, "--wait"))
+    if rejects:
+        save_rejects(rejects, {str(path): checked.reader})
+    if as_json:
+        show_json(report.as_document(checked))
+    else:
+        show(*report.as_lines(checked))
+    if checked.reader.refusals():
+        raise SystemExit(2)
+
+
+def _check_table(path: Path, labelling: "Labelling", options: "Options") -> "Checked":
+    from belated.report.reading import Checked
+    from belated.tabular.files import open_labelled, scan_labelled
+
+    reader, labelled = scan_labelled(open_labelled(path, labelling, options), labelling, options)
+    return Checked(reader, labelled.schema, labelled.features, is_positive=labelled.is_positive)
+
+
+def _check_stream(path: Path, options: "Options", wait: float) -> "Checked":
+    """A file that neither has a time nor is said to have one is shown as columns alone."""
+    from belated.data.columns import name_features, read_features
+    from belated.data.reader import Reader
+    from belated.data.schema import Schema
+    from belated.evaluation.leaks import refuse_leaks
+    from belated.io.sources import require_rows
+    from belated.report.reading import Checked
+    from belated.stream import commit_guru
+    from belated.stream.files import open_stream, scan_stream
+
+    table = open_stream(path, options, Schema())
+    names_events = bool(options.event_time or options.label or options.preset)
+    if not (options.time or names_events or table.find("time", "event_time", *commit_guru.COLUMNS["label"])):
+        require_rows(table)
+        reader = Reader(table, options, Schema())
+        return Checked(reader, *read_features(reader, name_features(reader, Schema())))
+    scan = scan_stream(
+        table, options, needs_events=names_events or not table.find("time", options.time or ""), wait=wait
+    )
+    if not scan.columns.keys() & {"event_time", "delay"} and not scan.reader.problems:
+        scan.reader.notes.append("It has no event_time, which update can do without. For evaluate, give --event-time.")
+    refuse_leaks(scan)
+    history = scan.sound_history()
+    schema = (
+        scan.schema.with_features(Schema.of_spec(history.features.spec).features) if options.preset else scan.schema
+    )
+    return Checked(scan.reader, schema, history.features, history)

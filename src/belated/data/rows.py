@@ -1,0 +1,123 @@
+"""One item's features from a dict. The usual cells are read at once; any other goes through the reader."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache, partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from belated.data.categories import code_in
+from belated.data.columns import read_features
+from belated.data.options import Options
+from belated.data.raw import RawColumn, RawTable
+from belated.data.reader import Reader
+from belated.data.schema import Column, Kind, Schema
+from belated.data.words import name_key
+from belated.errors import InputError
+
+_NUMBER_TYPES = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_})
+_PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
+# How many distinct texts of each column keep their reading.
+_REMEMBERED = 4_096
+
+
+class _UnusualError(Exception):
+    """A cell that could change the schema, or that does not fit it."""
+
+
+class RowReader:
+    """Reads dicts by one schema. A feature left out is a gap; an unknown one may be a slip, and is refused."""
+
+    def __init__(self, schema: Schema, options: Options) -> None:
+        self.schema = schema
+        self._options = options
+        self._names = schema.spec.names
+        self._pick = itemgetter(*self._names, self._names[0])  # the extra one makes it give a tuple
+        self._cell_readers = [self._cell_reader(column) for column in schema.features]
+        self._takes_floats = all(map(_takes_numbers, schema.features))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RowReader, (self.schema, self._options)
+
+    def read(self, features: Mapping[str, Any]) -> tuple[Schema, list[float]]:
+        """The schema as this item would leave it, and the item's row."""
+        try:
+            cells = self._pick(features)[:-1] if len(features) == len(self._names) else self._in_order(features)
+        except KeyError:
+            cells = self._in_order(features)
+        try:
+            if self._takes_floats and _NUMBER_TYPES.issuperset(map(type, cells)):
+                row = list(map(float, cells))
+            else:
+                row = [read(cell) for read, cell in zip(self._cell_readers, cells, strict=True)]
+            if not (math.inf in row or -math.inf in row):
+                return self.schema, row
+        except (_UnusualError, TypeError, OverflowError):
+            pass
+        schema, values = _read_fully(self.schema, self._options, cells)
+        return schema, values.tolist()
+
+    def _in_order(self, features: Mapping[str, Any]) -> list[Any]:
+        cells: list[Any] = [None] * len(self._names)
+        for place, cell in zip(match_features(self.schema, list(features.keys())), features.values(), strict=True):
+            cells[place] = cell
+        return cells
+
+    def _cell_reader(self, column: Column) -> Callable[[Any], float]:
+        if column.kind == Kind.TEXT and not column.is_open:
+            return lru_cache(_REMEMBERED, typed=True)(partial(code_in, column))
+        alone = Schema((column,), self.schema.roles)
+        takes_numbers = _takes_numbers(column)
+        takes_points = takes_numbers and column.decimal == "." and self._options.decimal != "comma"
+
+        @lru_cache(_REMEMBERED, typed=True)
+        def read_alone(cell: Any) -> float:
+            try:
+                schema, [value] = _read_fully(alone, self._options, [cell])
+            except InputError:
+                raise _UnusualError from None
+            if schema is not alone:
+                raise _UnusualError
+            return float(value)
+
+        def read(cell: Any) -> float:
+            if type(cell) in _NUMBER_TYPES and (takes_numbers or cell != cell):
+                return float(cell)
+            if takes_numbers and type(cell) is str and (plain := _PLAIN_NUMBER.fullmatch(cell)):
+                has_fraction = plain[1] is not None
+                if takes_points or not has_fraction:
+                    return float(cell)
+            return read_alone(cell)
+
+        return read
+
+
+def match_features(schema: Schema, names: list[Any]) -> list[int]:
+    """The place of each name among the schema's features."""
+    places = [schema.places.get(_key(name), -1) for name in names]
+    if -1 in places or len(set(places)) < len(places):
+        name = next(name for name, place in zip(names, places, strict=True) if place < 0 or places.count(place) > 1)
+        known = ", ".join(schema.spec.names)
+        raise InputError(f"The feature {name!r} is unknown or repeated. The features are: {known}.")
+    return places
+
+
+def _takes_numbers(column: Column) -> bool:
+    """Whether any number stands for itself in this column, and tells nothing new about it."""
+    return column.kind in (Kind.NUMBER, Kind.YES_NO) and not (column.gaps or column.words)
+
+
+@lru_cache(_REMEMBERED)
+def _key(name: Any) -> str:
+    return name_key(str(name))
+
+
+def _read_fully(schema: Schema, options: Options, cells: Any) -> tuple[Schema, np.ndarray]:
+    raws = [RawColumn.of(name, [cell]) for name, cell in zip(schema.spec.names, cells, strict=True)]
+    reader = Reader(RawTable(raws, np.arange(1), is_one_item=True), options, schema)
+    schema, features = read_features(reader, schema, raws)
+    reader.finish()
+    return schema, features.values[0]

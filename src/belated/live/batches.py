@@ -1,0 +1,100 @@
+"""Many items at once: which are new, which repeat, and which events go with them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from belated.data.schema import Schema
+from belated.live.run import Run
+from belated.stream.history import History, time_order
+
+NOT_REMEMBERED = -1
+
+
+class Batch(NamedTuple):
+    """Items in any order, and events that came with them."""
+
+    ids: list[str]
+    history: History
+    events: list[tuple[str, float]]
+
+
+class Plan(NamedTuple):
+    """How a batch's rows stand to a run.
+
+    Attributes:
+        new_rows: The first row of each new id, in time order.
+        row_of: That row, by its id.
+        items: For each row, the remembered item that it repeats, or `NOT_REMEMBERED`.
+        firsts: For each other row, the first row with its id.
+    """
+
+    new_rows: np.ndarray
+    row_of: dict[str, int]
+    items: np.ndarray
+    firsts: np.ndarray
+
+
+def plan_batch(run: Run, ids: list[str], time: np.ndarray) -> Plan:
+    row_of: dict[str, int] = {}
+    items = np.full(len(ids), NOT_REMEMBERED)
+    firsts = np.arange(len(ids))
+    for row in time_order(time).tolist():
+        id = ids[row]
+        if (item := run.find(id)) is not None:
+            items[row] = item
+        elif (first := row_of.setdefault(id, row)) != row:
+            firsts[row] = first
+    return Plan(np.fromiter(row_of.values(), int, len(row_of)), row_of, items, firsts)
+
+
+def find_conflicts(run: Run, plan: Plan, values: np.ndarray, schema: Schema) -> dict[int, str]:
+    """The rows whose id comes again with other features, each with the name of a feature that differs."""
+    is_remembered = plan.items != NOT_REMEMBERED
+    rows = np.flatnonzero(is_remembered | (plan.firsts != np.arange(len(values))))
+    earlier = values[plan.firsts[rows]]
+    if is_remembered.any():
+        earlier[is_remembered[rows]] = run.features_of(plan.items[is_remembered], schema)
+    differs = (values[rows] != earlier) & ~(np.isnan(values[rows]) & np.isnan(earlier))
+    conflicts = np.flatnonzero(differs.any(axis=1))
+    return {int(rows[place]): schema.spec.names[differs[place].argmax()] for place in conflicts}
+
+
+def item_times(run: Run, plan: Plan, time: np.ndarray, ids: list[str]) -> np.ndarray:
+    """The time of the item that each id names, in the run or in the planned batch; or NaN."""
+
+    def time_of(id: str) -> float:
+        if (row := plan.row_of.get(id)) is not None:
+            return time[row]
+        item = run.find(id)
+        return math.nan if item is None else run.schedule.stated_time(item)
+
+    return np.fromiter(map(time_of, ids), float, len(ids))
+
+
+def all_events(batch: Batch, plan: Plan) -> list[tuple[str, float]]:
+    """The batch's own events, after those in its rows that repeat an item."""
+    is_repeat = np.ones(len(batch.ids), bool)
+    is_repeat[plan.new_rows] = False
+    event_time = batch.history.event_time
+    rows = np.flatnonzero(is_repeat & ~np.isnan(event_time)).tolist()
+    return [*((batch.ids[row], event_time[row]) for row in rows), *batch.events]
+
+
+def merge_events(run: Run, batch: Batch, plan: Plan) -> History:
+    """The batch's history with the earliest event known for each new item. The other events are reported."""
+    history = batch.history._replace(event_time=batch.history.event_time.copy())
+    claims = []
+    if run.ledger.early:
+        for item, (id, row) in enumerate(plan.row_of.items(), run.ledger.count):
+            if id in run.ledger.early:
+                claims.append((id, run.claim_event(id, history.time[row], item)))
+    for id, time in claims + all_events(batch, plan):
+        if id not in plan.row_of:
+            run.take_event(id, time)
+            continue
+        known = history.event_time[plan.row_of[id]]
+        run.tallies["repeated_events"] += not (math.isnan(known) or math.isnan(time))
+        history.event_time[plan.row_of[id]] = np.fmin(known, time)
+    return history

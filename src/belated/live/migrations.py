@@ -1,0 +1,76 @@
+"""States of earlier format versions, as today's."""
+
+from typing import Any
+
+import numpy as np
+
+from belated.data.durations import DAY
+from belated.data.options import Options
+from belated.data.released import released_column
+from belated.data.schema import Column, Kind, Schema
+from belated.data.words import id_key
+from belated.io.archive import Archive
+from belated.stream import roles
+from belated.stream.schedule import ITEM
+
+# Version 1 took any number from Python for seconds. One above this is now read as milliseconds, unless the state says.
+_LEAST_MILLISECONDS = 1e11
+
+
+def from_version_1(header: dict[str, Any], archive: Archive) -> dict[str, Any]:
+    """The header of a version 1 state. Its arrays are today's as they stand."""
+    ids = _today(header["ids"])
+    early_ids = _today([id for id, *_ in header["early_events"]])
+    return header | {
+        "options": {"text": [] if header["columns"] else header["text"]},
+        "schema": _schema(header, archive).as_document(),
+        "tallies": header["tallies"] | {"stray_items": 0},
+        "dropped": 0,
+        "ids": ids,
+        "early_events": [(id, *rest) for id, (_, *rest) in zip(early_ids, header["early_events"], strict=True)],
+        "first_explained": None,
+        "checkpoints": [],
+        "strays": [],
+    }
+
+
+def _today(ids: list[str]) -> list[str]:
+    """Version 1 told "7.0" from "7". Where a state has both, each keeps its own."""
+    taken = set(ids)
+    keys = []
+    for id in ids:
+        key = id_key(id)
+        keys.append(id if key in taken or not key else key)
+        taken.add(key)
+    return keys
+
+
+def _schema(header: dict[str, Any], archive: Archive) -> Schema:
+    """`update` kept its first file's options in the metadata."""
+    layout = header["metadata"].get("layout")
+    is_from_a_file = isinstance(layout, dict) and {"preset", "date_order", "event_time"} <= layout.keys()
+    options = Options()
+    if is_from_a_file:
+        decimal = {".": "point", ",": "comma"}.get(layout["decimal"])
+        options = Options(**{**layout, "decimal": decimal, "ignore": tuple(layout["ignore"])})
+    schema = roles.with_named_roles(Schema(ignored=options.ignore), options)
+    if not (described := header["columns"]):
+        return schema
+    values = archive.array("features", float)
+    features = [
+        Column.named(name, options)
+        if place in described["undecided"]
+        else released_column(name, is_text, values[:, place], options)
+        for place, (name, is_text) in enumerate(zip(described["names"], described["is_text"], strict=True))
+    ]
+    times = archive.array("items", ITEM)["stated_time"]
+    name = roles.names_for("time", schema, options)[0]
+    time = Column(
+        name,
+        Kind.TIME,
+        decimal=features[0].decimal,
+        date_order=options.date_order,
+        time_unit="s" if len(times) and np.median(abs(times)) >= _LEAST_MILLISECONDS else None,
+        has_time_of_day=bool((times % DAY > 0).any()) or None,
+    )
+    return schema.with_features(features).with_role("time", time)

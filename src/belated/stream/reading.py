@@ -1,0 +1,143 @@
+"""A stream's items as they were read, and the reading of those that a Python caller gives."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from belated.data.columns import read_features
+from belated.data.durations import refuse_minutes_for_months
+from belated.data.features import Features
+from belated.data.frames import raw_column, raw_table
+from belated.data.options import Options
+from belated.data.placeholders import Span
+from belated.data.raw import RawColumn, RawTable
+from belated.data.reader import Reader
+from belated.data.rows import match_features
+from belated.data.schema import Column, Schema
+from belated.data.times import read_times
+from belated.errors import InputError
+from belated.learners.base import Model
+from belated.stream import commit_guru, timing
+from belated.stream.history import History
+
+NO_ITEMS = Span()
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The sound rows of a source, in its order.
+
+    Attributes:
+        rows: Their numbers in the source.
+        ids: As they were written, if they were asked for.
+    """
+
+    history: History
+    rows: np.ndarray
+    schema: Schema = field(default_factory=Schema)
+    ids: np.ndarray | None = None
+
+    def prepare(self, model: Model) -> tuple[Model, History]:
+        """The model and the history as they suit each other, by the preset if there is one."""
+        if not self.schema.preset:
+            return model, self.history
+        model, features = commit_guru.prepare(model, self.history.features)
+        return model, self.history._replace(features=features)
+
+
+@dataclass(frozen=True)
+class Scan:
+    """Every row of a source, with NaN where a cell was refused. The reader holds the problems.
+
+    Attributes:
+        columns: The source's column for each role that it has.
+        is_valid: The rows that a preset does not leave out.
+    """
+
+    reader: Reader
+    schema: Schema
+    history: History
+    columns: dict[str, RawColumn]
+    is_valid: np.ndarray | bool = True
+
+    def sound_history(self) -> History:
+        return _only(self.history, self.reader.sound_rows() & self.is_valid)
+
+    def finish(self, with_ids: bool = False) -> Stream:
+        """The sound rows; or the first problem as an error, unless bad rows are set aside."""
+        is_kept = self.reader.finish() & self.is_valid
+        ids = self.reader.texts(self.columns["id"])[is_kept] if with_ids and "id" in self.columns else None
+        return Stream(_only(self.history, is_kept), self.reader.table.rows[is_kept], self.schema, ids)
+
+
+def scan_given(X: Any, time: Any, event_time: Any, options: Options, schema: Schema, known: Span = NO_ITEMS) -> Scan:
+    """Read a frame or an array, and its times. A frame needs every feature of the schema, an array also their order."""
+    table = RawTable([], np.arange(len(X))) if isinstance(X, Features) else raw_table(X, schema.spec.names or None)
+    columns = {"time": raw_column("time", time)}
+    if event_time is not None:
+        columns["event_time"] = raw_column("event_time", event_time)
+    reader = Reader(table, options, schema, besides=list(columns.values()))
+    if isinstance(X, Features):
+        features = X
+    else:
+        schema, features = _read_given_features(reader, schema)
+    lengths = [len(features), *(len(each) for each in (time, event_time) if each is not None)]
+    if len(set(lengths)) > 1:
+        raise InputError(f"X and the times must be equally long, not {', '.join(map(str, lengths))}.")
+    schema, times = timing.read_item_times(reader, columns["time"], schema, known)
+    times = timing.refuse_stray_items(reader, columns["time"], times, known)
+    event_times = np.full(len(times), np.nan)
+    if event_time is not None:
+        schema, event_times = timing.read_event_times(
+            reader, columns["event_time"], schema, times, known.including(times)
+        )
+        timing.refuse_early_events(reader, columns["event_time"], event_times, times)
+    writable = (np.require(each, float, ("C", "W")) for each in (times, event_times))
+    return Scan(reader, schema, History(features, *writable), columns)
+
+
+def as_history(X: Any, time: Any, event_time: Any, options: Options | None = None) -> History:
+    """Check and convert a whole history that a Python caller gives."""
+    history = scan_given(X, time, event_time, options or Options.from_python(), Schema()).finish().history
+    if len(history.time) == 0:
+        raise InputError("There are no rows. Give at least one item.")
+    return history
+
+
+def read_moment(value: Any, name: str, options: Options, stream: Stream) -> float:
+    """One time that the user gives beside a stream, in any spelling that its items could have."""
+    raw = RawColumn.of(name, [value])
+    reader = Reader(RawTable([raw], np.arange(1), is_one_item=True), options, stream.schema)
+    column = stream.schema.roles.get("time", Column(name))
+    [seconds] = read_times(reader, raw, column, near=float(stream.history.time.max())).seconds
+    if np.isnan(seconds) and not reader.problems:
+        raise InputError(f"{name} must be a time such as 2024-01-31, not {value!r}.")
+    for problem in reader.problems:
+        raise InputError(problem.describe(can_reject=False))
+    return float(seconds)
+
+
+def refuse_slips(history: History, **durations: object) -> None:
+    """Refuse a duration in minutes, by its option's name, that this history shows to be meant as months."""
+    written = {name: value for name, value in durations.items() if isinstance(value, str) and value[-1:] in "mM"}
+    if written and len(history.time):
+        delays = history.delays()
+        usual_delay = float(np.median(delays)) if len(delays) else np.inf
+        for name, value in written.items():
+            refuse_minutes_for_months(value, name, float(np.ptp(history.time)), usual_delay)
+
+
+def _read_given_features(reader: Reader, schema: Schema) -> tuple[Schema, Features]:
+    raws = reader.table.columns
+    if not schema.features:
+        schema = schema.naming((raw.name for raw in raws), reader.options)
+    by_place = dict(zip(match_features(schema, [raw.name for raw in raws]), raws, strict=True))
+    for place, name in enumerate(schema.spec.names):
+        if place not in by_place:
+            raise InputError(f"There is no column {name!r}. Add it, empty if need be.")
+    return read_features(reader, schema, [by_place[place] for place in range(len(by_place))])
+
+
+def _only(history: History, is_kept: np.ndarray) -> History:
+    return history if is_kept.all() else history.select(is_kept)
