@@ -187,3 +187,19 @@ def test_killed_at_100_random_moments_it_leaves_the_old_state_or_the_new(cli, hi
             assert cli.json(*arguments)["rows"] == expected
     assert set(outcomes) == {0, 1}
     assert not list(tmp_path.glob(".state.*.draft"))
+
+
+def test_a_hundred_nights_of_hotel_bookings_equal_the_replay(cli, shared, save, tmp_path):
+    bookings = pd.read_csv(shared / "data/late/hotel.csv.gz", dtype=str)
+    nights = sorted(bookings.time.unique())[-100:]
+    options = ["--wait", "15d", "--horizon", "90d"]
+    cli("evaluate", save(bookings), *options, "--predictions", tmp_path / "replay.csv")
+    first = bookings[bookings.time < nights[0]]
+    first = first.assign(event_time=first.event_time.where(first.event_time < nights[0]))
+    results = [cli("update", tmp_path / "state", save(first), *options).stdout]
+    for night, next_night in zip(nights, [*nights[1:], "2100"], strict=True):
+        events = bookings[(bookings.event_time >= night) & (bookings.event_time < next_night)][["id", "event_time"]]
+        items = bookings[bookings.time == night].drop(columns="event_time")
+        results.append(cli("update", tmp_path / "state", save(items), "--events", save(events, "events.csv")).stdout)
+    expected = scores((tmp_path / "replay.csv").read_text())
+    assert pd.concat(map(scores, results)).score.tolist() == expected.score.tolist()

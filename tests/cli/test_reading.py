@@ -182,7 +182,7 @@ def test_check_shows_how_each_column_was_read(cli, frame, save):
     assert shown["stream"]["delay_seconds"]["median"] == (frame.event_time - frame.time).median().total_seconds()
     assert "No problems." in cli("check", path).stdout
     assert cli.json("check", path, "--target", "city", "--positive", "A")["positives"] == (frame.city == "A").sum()
-    assert "Features: 1 numeric, 1 text (city). Spelling: dates with the day first" in cli("evaluate", path).stderr
+    assert "Features: 1 numeric, 1 text (city). Spelling: day first" in cli("evaluate", path).stderr
 
 
 def test_bad_rows_are_set_aside_with_their_causes(cli, frame, save, write, tmp_path):

@@ -29,6 +29,7 @@ class Options:
         header: Whether the first row of the table holds names.
         sets_aside: Whether bad rows are left out, rather than refused.
         keywords: The options that a Python caller can give; None on the command line.
+        like_a_file: Whether times are doubted as a file's are. Those given to `replay` or a monitor are trusted more.
     """
 
     time: str | None = None
@@ -49,6 +50,7 @@ class Options:
     header: bool | None = None
     sets_aside: bool = False
     keywords: tuple[str, ...] | None = None
+    like_a_file: bool = True
 
     def __post_init__(self) -> None:
         for name, choices in (("decimal", DECIMAL_MARKS), ("date_order", DATE_ORDERS), ("time_unit", TIME_UNITS)):
@@ -56,14 +58,14 @@ class Options:
                 require_choice(name, getattr(self, name), choices)
 
     @classmethod
-    def from_python(cls, **given: Any) -> "Options":
+    def from_python(cls, like_a_file: bool = False, **given: Any) -> "Options":
         """From a caller's keywords, where one name may stand for a list of them."""
         for name in given.keys() & {"text", "missing", "ignore", "keep"}:
             is_list = isinstance(given[name], Collection) and not isinstance(given[name], str)
             given[name] = tuple(map(as_text, given[name] if is_list else [given[name]]))
         if given.get("time_origin") is not None:
             given["time_origin"] = str(given["time_origin"])
-        return cls(**given, keywords=tuple(given))
+        return cls(**given, keywords=tuple(given), like_a_file=like_a_file)
 
     @property
     def is_command(self) -> bool:

@@ -51,7 +51,7 @@ class Shapes:
         if joined.count(_BETWEEN) >= len(texts) > 0:
             joined = _BETWEEN.join(text.replace(_BETWEEN, " ") for text in texts)
         encoded = joined.encode(errors="replace")
-        shapes = Cells.of(encoded.translate(_NINES).split(_BETWEEN.encode()) if texts else [])
+        shapes = _distinct(encoded.translate(_NINES), len(texts))
         self.shapes: list[str] = [shape.decode() for shape in shapes.values]
         self.shape_of = shapes.places
         self._characters = np.frombuffer(encoded if joined.isascii() else joined.encode("ascii", "replace"), np.uint8)
@@ -65,3 +65,12 @@ class Shapes:
         for shape in wanted:
             places = order[bounds[shape] : bounds[shape + 1]]
             yield Group(self.shapes[shape], places, self._starts[places], self._characters)
+
+
+def _distinct(joined: bytes, count: int) -> Cells:
+    between = _BETWEEN.encode()
+    first = joined[: joined.find(between) + 1]
+    # Where all are alike, as ISO times are, each shape equals the next.
+    if count > 1 and len(joined) + 1 == count * len(first) and joined.startswith(memoryview(joined)[len(first) :]):
+        return Cells([first[:-1]], np.zeros(count, np.intp))
+    return Cells.of(joined.split(between) if count else [])

@@ -143,7 +143,7 @@ def _choose_unit(options: Options, numbers: np.ndarray, column: Column, near: fl
     if len(numbers) == 0:
         return next(iter(known), TimeUnit(UNIX))
     # Python callers are promised that a small number is seconds, where nothing else is known.
-    candidates = [*known, shown_unit(numbers, options.is_command or not math.isnan(near)), TimeUnit(UNIX)]
+    candidates = [*known, shown_unit(numbers, options.like_a_file or not math.isnan(near)), TimeUnit(UNIX)]
     if math.isnan(near):
         return candidates[0]
     middle = np.partition(numbers, len(numbers) // 2)[[len(numbers) // 2]]

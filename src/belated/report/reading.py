@@ -13,7 +13,7 @@ from belated.data.problems import counted
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind, Schema
-from belated.data.time_units import UNIX, TimeUnit
+from belated.data.time_units import TimeUnit
 from belated.data.words import GAPS, as_text, name_key, word_key
 from belated.report.terminal import table
 from belated.stream.history import History
@@ -154,12 +154,12 @@ def _samples(raw: RawColumn, column: Column) -> list[str]:
 def _spellings(column: Column) -> list[str]:
     spellings = []
     if column.kind == Kind.TIME and column.date_order:
-        spellings.append(f"dates with the {_DATE_ORDERS[column.date_order]}")
+        spellings.append(_DATE_ORDERS[column.date_order])
     if column.time_unit:
         unit = TimeUnit(column.time_unit, column.time_origin)
-        spellings.append(unit.describe() if unit.name == UNIX else f"times as {unit.describe()}")
+        spellings.append(unit.describe())
     if column.kind == Kind.TIME and column.has_time_of_day is False:
-        spellings.append("bare dates, known at the day's end")
+        spellings.append("dates known at day's end")
     if column.kind in (Kind.NUMBER, Kind.TIME) and column.decimal == ",":
         spellings.append("decimal commas")
     return spellings

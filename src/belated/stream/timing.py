@@ -48,7 +48,7 @@ def read_item_times(
     seconds = np.where(is_placeholder, np.nan, times.seconds) if is_placeholder.any() else times.seconds
     has_no_time = np.isnan(seconds) & reader.sound_rows(since=n_problems)
     reader.refuse_rows(has_no_time, "has no time", "Give every item its time.", raw.name)
-    if reader.options.is_command:
+    if reader.options.like_a_file:
         _doubt_the_unit(reader, raw, times, seconds, known, wait)
     column = times.column
     if not column.has_time_of_day and (seconds % DAY > 0).any():
@@ -60,13 +60,13 @@ def refuse_stray_items(reader: Reader, raw: RawColumn, time: np.ndarray, known: 
     """The times, with NaN for the strays."""
     if _is_trusted(reader, raw):
         return time
-    is_stray = strays.stray_items(time, known, trusts_order=not reader.options.is_command)
+    is_stray = strays.stray_items(time, known, trusts_order=not reader.options.like_a_file)
     if not is_stray.any():
         return time
     time = np.where(is_stray, np.nan, time)
     span = known.including(time)
     reason = f"which is far from the other items' times, {describe_time(span.first)} to {describe_time(span.last)}"
-    cure = _cure_for_stray(reader, raw) if reader.options.is_command else "Correct it, or put the rows in time order."
+    cure = _cure_for_stray(reader, raw) if reader.options.like_a_file else "Correct it, or put the rows in time order."
     reader.refuse(raw, is_stray, reason, cure)
     return time
 
@@ -131,7 +131,7 @@ def _doubt_the_unit(
     cure = options.advise(
         Advice("time_unit", "days", "if they count days"), Advice("time_unit", "s", "for seconds"), otherwise=""
     )
-    cure += " --time-origin DATE says from when."
+    cure += f" {options.spell('time_origin')} says from when."
     span = float(np.ptp(seconds[is_small]))
     if known.last > 2 * LEAST_UNIX_TIME and times.column.time_unit == UNIX:
         reader.refuse_column(raw, is_small, f"which as seconds is decades before {describe_time(known.last)}", cure)
