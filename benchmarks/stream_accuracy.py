@@ -5,11 +5,13 @@ from common import arguments, commit_streams, report
 
 import belated
 from belated.data.durations import DAY
-from belated.evaluation.evaluate import evaluate, replay_all
+from belated.evaluation.evaluate import judge_replays, replay_all
 from belated.evaluation.judge import BASELINE
 from belated.evaluation.metrics import doubt_error
+from belated.evaluation.question import Question
 
 MODELS = {"ob": belated.OB(), "oob": belated.OOB(), "odasc": belated.ODaSC(), "hindsight": belated.Hindsight()}
+QUESTION = Question(15 * DAY, 90 * DAY, skip=2_000, as_of=1e10, is_papers=True)
 CHOSEN_ON = ("brackets", "camel", "django", "jgroups", "tomcat", "wp-calypso")
 
 
@@ -17,7 +19,7 @@ def main():
     results = {}
     for name, stream in commit_streams(arguments(__doc__).data).items():
         replays = replay_all(stream, MODELS, 15 * DAY)
-        metrics = evaluate(stream, MODELS, replays, 15 * DAY, skip=2_000, as_of=1e10).metrics
+        metrics = judge_replays(stream, MODELS, replays, QUESTION).metrics
         results[name] = {f"{model} G-mean": metrics[model]["gmean"] for model in (*MODELS, BASELINE)}
         results[name] |= {f"{model} AUC": metrics[model]["auc"] for model in ("odasc", "hindsight", BASELINE)}
         results[name] |= {

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from belated.errors import InputError as InputError
+    from belated.experiments.evaluate import evaluate as evaluate
     from belated.learners.bagging.model import OB as OB
     from belated.learners.bagging.model import OOB as OOB
     from belated.learners.bagging.model import ODaSC as ODaSC
@@ -26,6 +27,7 @@ _HOMES = {
     "OB": "learners.bagging.model",
     "OOB": "learners.bagging.model",
     "ODaSC": "learners.bagging.model",
+    "evaluate": "experiments.evaluate",
     "generate": "stream.generate",
     "replay": "stream.replay",
     "CDDL": "tabular.cddl",

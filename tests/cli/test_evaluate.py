@@ -49,28 +49,22 @@ def test_young_items_are_counted_and_not_judged(cli, write):
         "time,event_time,x\n" + "".join(f"{day * DAY},{'' if day % 5 else (day + 2) * DAY},1\n" for day in range(100))
     )
     counts = ("judged", "young", "skipped", "events")
-    assert [cli.json("evaluate", path, "--skip", 10)[key] for key in counts] == [75, 15, 10, 15]
+    assert [cli.json("evaluate", path, "--horizon", "20d", "--skip", 10)[key] for key in counts] == [70, 20, 10, 14]
     assert [cli.json("evaluate", path, "--as-of", 200 * DAY)[key] for key in counts] == [100, 0, 0, 20]
-    assert "Shorten --wait" in cli("evaluate", path, "--wait", "200d").stdout
+    assert "Shorten the horizon" in cli("evaluate", path, "--wait", "200d").stdout
 
 
 def test_a_stream_with_no_events_says_what_is_undefined(cli, frame, save):
     path = save(frame.assign(event_time=None))
-    assert "G-mean, recall 1, MCC and AUC are undefined" in cli("evaluate", path).stdout
+    assert "too few events for a verdict" in cli("evaluate", path, "--horizon", "9d").stdout
     assert cli.json("evaluate", path, "--model", "odasc")["models"]["odasc"]["auc"] is None
 
 
 def test_it_says_when_the_model_loses(cli, frame, save):
+    path = save(frame.assign(a=frame.event_time.notna() * 1.5 + np.sin(frame.index) * 1.1))
     assert (
-        "ob loses to the baseline in G-mean"
-        in cli(
-            "evaluate",
-            save(frame.assign(a=frame.event_time.notna() * 2.0 + np.sin(frame.index) * 1.1)),
-            "--model",
-            "ob",
-            "--wait",
-            "1h",
-        ).stdout
+        "ob loses to the baseline in AUC"
+        in cli("evaluate", path, "--model", "ob", "--wait", "1h", "--horizon", "40d").stdout
     )
 
 
@@ -185,8 +179,9 @@ def test_on_the_papers_streams_hindsight_beats_the_size_rule_and_is_calibrated(c
 
 def test_hindsight_beats_every_single_feature_on_patients(cli, shared):
     patients = pd.read_csv(shared / "data/other/rotterdam.csv")[1_000:]
-    singles = [roc_auc_score(patients.event_time.notna(), patients[name]) for name in ("age", "grade", "nodes", "pgr")]
-    shown = cli.json("evaluate", shared / "data/other/rotterdam.csv", "--skip", 1_000)
+    is_soon = pd.to_datetime(patients.event_time) - pd.to_datetime(patients.time) <= pd.Timedelta(days=5 * 365)
+    singles = [roc_auc_score(is_soon, patients[name]) for name in ("age", "grade", "nodes", "pgr")]
+    shown = cli.json("evaluate", shared / "data/other/rotterdam.csv", "--skip", 1_000, "--horizon", "5y")
     assert shown["models"]["hindsight"]["auc"] >= max(singles)
 
 

@@ -55,7 +55,7 @@ def test_days_need_their_unit(cli, frame, save):
     days = as_numbers(frame, "D")
     assert "--time-unit days" in cli.error("evaluate", save(days))
     assert cli.json("evaluate", save(days), "--time-unit", "days") == cli.json("evaluate", save(frame))
-    assert cli.json("evaluate", save(days), "--time-unit", "s")["judged"] == 0
+    assert cli.json("evaluate", save(days), "--time-unit", "s", "--wait", "15d")["judged"] == 0
 
 
 def test_a_bare_date_is_known_only_at_its_days_end(cli, frame, save):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn import metrics as peer
 
-from belated.evaluation.metrics import caught_in_top, margins, measure
+from belated.evaluation.metrics import caught_in_top, gmean_margin, measure
 
 
 def test_recalls_fade_on_their_own_class():
@@ -36,6 +36,6 @@ def test_intervals_cover_the_truth_about_95_times_in_100():
         random = np.random.default_rng(seed)
         truth = random.random(2_000) < 0.1
         one, other = ((score, score > 0.5) for score in truth + random.normal(size=(2, 2_000)))
-        widths, ours, theirs = margins(truth, one, other), measure(truth, *one), measure(truth, *other)
-        covered.append([abs(ours[key] - theirs[key]) < widths[key] for key in ("gmean", "auc")])
-    assert np.mean(covered, axis=0) == pytest.approx([0.95, 0.95], abs=0.04)
+        lead = measure(truth, *one)["gmean"] - measure(truth, *other)["gmean"]
+        covered.append(abs(lead) < gmean_margin(truth, one[1], other[1]))
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.04)

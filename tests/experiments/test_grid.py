@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 import belated
+from belated.evaluation.question import Question
 from belated.experiments.grid import Cell, Runner
-from belated.experiments.tune import early_gmean
+from belated.experiments.tune import Trial, early_figure
 from belated.stream.reading import as_history
 
 
@@ -18,7 +19,8 @@ def listed(array):
 @pytest.fixture(scope="module")
 def cells():
     history = as_history(*belated.generate(4_000))
-    return [Cell(early_gmean, (belated.ODaSC(seed=seed), history, "15d", slice(500, 3_500))) for seed in range(16)]
+    trial = Trial(history, None, Question(1e6, 2e6, skip=500))
+    return [Cell(early_figure, (belated.ODaSC(seed=seed), "15d", trial)) for seed in range(16)]
 
 
 def test_an_interrupted_run_resumes_and_a_change_reuses_nothing(tmp_path):

@@ -18,7 +18,19 @@ def tune(cli, write):
 
 
 def test_it_finds_a_shorter_wait_and_its_choice_passes_to_evaluate_and_update(tune, frame, cli, tmp_path):
-    result = tune(frame, "--model", "odasc", "--set", "n_trees=5", "--out", tmp_path / "tuned.json")
+    result = tune(
+        frame,
+        "--model",
+        "odasc",
+        "--wait",
+        "15d",
+        "--horizon",
+        "3d",
+        "--set",
+        "n_trees=5",
+        "--out",
+        tmp_path / "tuned.json",
+    )
     assert as_duration(result["wait"], "wait") <= 86_400
     assert result["early"]["tuned"] > result["early"]["default"]
     tuned = ["--tuned", tmp_path / "tuned.json"]
@@ -40,3 +52,11 @@ def test_the_choice_uses_nothing_from_after_the_early_part(tune, frame):
 
 def test_too_few_events_are_refused(cli, write, frame):
     assert "Raise --early" in cli.error("tune", write(frame[:200].to_csv(index=False)))
+
+
+def test_it_optimises_the_figure_that_the_options_point_to(tune, frame):
+    fixed = ["--set", "half_life=1500", "--horizon", "3d"]
+    assert tune(frame, *fixed, "--budget", "10%")["metric"] == "recall_at_budget"
+    result = tune(frame, *fixed, "--miss-cost", 4)
+    assert (result["metric"], result["horizon"]) == ("cost", "3d")
+    assert 1 < result["early"]["tuned"] <= result["early"]["default"]

@@ -10,6 +10,7 @@ from belated.report.terminal import show, show_json
 
 if TYPE_CHECKING:
     from belated.data.options import Options
+    from belated.evaluation.study import Asked
     from belated.report.reading import Checked
     from belated.tabular.files import Labelling
 
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 @click.option("--target", metavar="COL", help="Read it as a table, with this column to predict; or first, or last.")
 @reading.class_options
 @shared.wait_option
+@shared.horizon_option
 @shared.json_option
 @reading.stream_options
 def check(
@@ -27,7 +29,8 @@ def check(
     positive: tuple[str, ...],
     negative: tuple[str, ...],
     weight: str | None,
-    wait: str,
+    wait: str | None,
+    horizon: str | None,
     as_json: bool,
     **given: Any,
 ) -> None:
@@ -35,7 +38,7 @@ def check(
 
     It takes the options that the other commands would, and exits 2 if they would refuse the file.
     """
-    from belated.data.durations import as_duration
+    from belated.evaluation.study import Asked
     from belated.io.rejects import save_rejects
     from belated.report import reading as report
     from belated.tabular.files import Labelling
@@ -45,7 +48,7 @@ def check(
     if target:
         checked = _check_table(path, Labelling(target, positive, negative, weight), options)
     else:
-        checked = _check_stream(path, options, as_duration(wait, "--wait"))
+        checked = _check_stream(path, options, Asked(wait, horizon))
     if rejects:
         save_rejects(rejects, {str(path): checked.reader})
     if as_json:
@@ -64,16 +67,16 @@ def _check_table(path: Path, labelling: "Labelling", options: "Options") -> "Che
     return Checked(reader, labelled.schema, labelled.features, is_positive=labelled.is_positive)
 
 
-def _check_stream(path: Path, options: "Options", wait: float) -> "Checked":
+def _check_stream(path: Path, options: "Options", asked: "Asked") -> "Checked":
     """A file that neither has a time nor is said to have one is shown as columns alone."""
     from belated.data.columns import name_features, read_features
     from belated.data.reader import Reader
     from belated.data.schema import Schema
-    from belated.evaluation.leaks import refuse_leaks
+    from belated.evaluation.study import study_table
     from belated.io.sources import require_rows
     from belated.report.reading import Checked
     from belated.stream import commit_guru
-    from belated.stream.files import open_stream, scan_stream
+    from belated.stream.files import open_stream
 
     table = open_stream(path, options, Schema())
     names_events = bool(options.event_time or options.label or options.preset)
@@ -81,12 +84,13 @@ def _check_stream(path: Path, options: "Options", wait: float) -> "Checked":
         require_rows(table)
         reader = Reader(table, options, Schema())
         return Checked(reader, *read_features(reader, name_features(reader, Schema())))
-    scan = scan_stream(
-        table, options, needs_events=names_events or not table.find("time", options.time or ""), wait=wait
-    )
+    needs_events = names_events or not table.find("time", options.time or "")
+    study = study_table(table, options, asked, needs_events=needs_events)
+    scan = study.scan
+    if study.durations.reason:
+        scan.reader.notes.append(study.durations.reason)
     if not scan.columns.keys() & {"event_time", "delay"} and not scan.reader.problems:
         scan.reader.notes.append("It has no event_time, which update can do without. For evaluate, give --event-time.")
-    refuse_leaks(scan)
     history = scan.sound_history()
     schema = (
         scan.schema.with_features(Schema.of_spec(history.features.spec).features) if options.preset else scan.schema

@@ -1,16 +1,18 @@
 """`belated evaluate` and `belated demo`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+import belated
 from belated.cli import reading, shared
 from belated.errors import InputError
 from belated.report.terminal import show, show_json, tell
 
 if TYPE_CHECKING:
-    from belated.evaluation.judge import Evaluation
+    from belated.experiments.evaluate import Result
 
 _model_options = shared.bundle(
     click.option(
@@ -35,6 +37,9 @@ _model_options = shared.bundle(
 @_model_options
 @click.option("--skip", type=click.IntRange(0), metavar="N", default=0, help="Leave N first items out of the metrics.")
 @click.option("--as-of", metavar="TIME", help="When the data ends.  [default: its latest time]")
+@shared.amount_option
+@click.option("--rival", metavar="COL", help="Today's score or rule, to judge beside the models.")
+@click.option("--by", metavar="COL", help="Give figures for each of its segments too.")
 @shared.predictions_option
 @shared.explain_option
 @shared.suspects_option
@@ -44,11 +49,14 @@ _model_options = shared.bundle(
 def evaluate(
     path: Path,
     names: tuple[str, ...],
-    wait: str,
+    wait: str | None,
     as_json: bool,
     report: Path | None,
     skip: int,
     as_of: str | None,
+    amount: str | None,
+    rival: str | None,
+    by: str | None,
     predictions: Path | None,
     explain: bool,
     suspects: int,
@@ -56,21 +64,17 @@ def evaluate(
     threads: int | None,
     **options: Any,
 ) -> None:
-    """Replay a history, and judge models beside a trivial baseline.
+    """Replay a history, and judge models on an event within the horizon, beside a trivial baseline.
 
     STREAM has the columns time, event_time (empty where there was no event), optionally id, and features.
     """
-    from belated.data.durations import as_duration
-    from belated.evaluation.evaluate import evaluate, replay_all
+    from belated.evaluation.extras import Wishes
+    from belated.evaluation.study import Asked
     from belated.io.output import as_records, save_csv
     from belated.learners.base import Offer, offers_of, require_offer
-    from belated.report.streams import prediction_columns
-    from belated.stream.reading import read_moment, refuse_slips
 
     how_to_read, rejects = reading.take_options(options)
-    horizon = options["horizon"]
     models = shared.make_models(names, options)
-    seconds = as_duration(wait, "--wait")
     if explain and not predictions:
         raise InputError("--explain adds columns to the predictions. Give --predictions too.")
     if suspects:
@@ -78,23 +82,22 @@ def evaluate(
     if predictions and len(models) > 1:
         raise InputError("--predictions writes one model's scores. Give one --model.")
     shared.check_outputs([predictions, report, rejects], [path])
-    stream = reading.read_history(path, how_to_read, rejects, seconds, with_ids=bool(predictions or suspects))
-    refuse_slips(stream.history, **{"--wait": wait, "--horizon": horizon})
-    end = None if as_of is None else read_moment(as_of, "--as-of", how_to_read, stream)
-    with shared.working("Replaying", len(models) * len(stream.rows)) as advance:
-        replays = replay_all(stream, models, seconds, explain=explain, memory=memory, threads=threads, progress=advance)
-        evaluation = evaluate(stream, models, replays, seconds, skip, end)
-    ids = {} if stream.ids is None else {"id": stream.ids}
+    study = reading.study_file(
+        path, how_to_read, rejects, Asked(wait, options["horizon"], as_of), Wishes(rival, amount, by)
+    )
+    study = replace(study, with_ids=bool(predictions or suspects))
+    result = belated.evaluate(
+        study, models, skip=skip, explain=explain, memory=memory, threads=threads, working=shared.working
+    )
     if predictions:
-        [result] = replays.values()
-        save_csv(predictions, prediction_columns(stream, result.score, result.flag, result.reasons))
+        save_csv(predictions, result.predictions())
     listed = []
     if suspects:
-        result = next(replays[name] for name, model in models.items() if Offer.SUSPICION in model.offers)
-        rows = result.suspects(suspects)
-        columns = {"row": stream.rows, **ids, "chance": result.suspicion}
-        listed = as_records({name: column[rows] for name, column in columns.items()})
-    _present(evaluation, listed, as_json, report, path.name)
+        replay = next(result.replays[name] for name, model in models.items() if Offer.SUSPICION in model.offers)
+        ids = {} if result.stream.ids is None else {"id": result.stream.ids}
+        columns = {"row": result.stream.rows, **ids, "chance": replay.suspicion}
+        listed = as_records({name: column[replay.suspects(suspects)] for name, column in columns.items()})
+    _present(result, listed, as_json, report, path.name)
 
 
 @click.command()
@@ -108,7 +111,7 @@ def evaluate(
 @click.option("--out", type=shared.OUTPUT, metavar="OUT.csv", help="Also save the stream, as an example file.")
 def demo(
     names: tuple[str, ...],
-    wait: str,
+    wait: str | None,
     as_json: bool,
     report: Path | None,
     items: int,
@@ -118,40 +121,40 @@ def demo(
     """Generate a stream, replay it and judge the model."""
     import numpy as np
 
-    from belated.data.durations import as_duration
-    from belated.evaluation.evaluate import evaluate, replay_all
+    from belated.data.frames import array_column
+    from belated.data.options import Options
+    from belated.data.raw import RawTable
+    from belated.evaluation.study import Asked, study_table
     from belated.io.output import save_csv
     from belated.stream.generate import generate
-    from belated.stream.reading import Stream, as_history
 
     shared.check_outputs([out, report], [])
     seed = shape["seed"]
-    models, seconds = shared.make_models(names, shape), as_duration(wait, "--wait")
-    history, rows = as_history(*generate(items, seed=seed, **shape)), np.arange(items)
+    models = shared.make_models(names, shape)
+    asked = Asked(wait, shape.pop("horizon"))
+    X, time, event_time = generate(items, seed=seed, **shape)
     tell(
         "A generated stream: {event_rate:.1%} of items have an event, after a {delay} delay "
         "with a median of {median_delay}. Drift: {drift}.".format(**shape)
     )
+    columns = {"id": np.arange(items), "time": time, "event_time": event_time}
+    columns |= {f"x{place}": column for place, column in enumerate(X.T)}
     if out:
-        features = dict(zip(history.features.spec.names, history.features.values.T, strict=True))
-        save_csv(out, {"id": rows, "time": history.time, "event_time": history.event_time, **features})
-    with shared.working("Replaying", len(models) * items) as advance:
-        stream = Stream(history, rows)
-        replays = replay_all(stream, models, seconds, progress=advance)
-        evaluation = evaluate(stream, models, replays, seconds, skip=items // 10)
-    _present(evaluation, [], as_json, report, "A generated stream")
+        save_csv(out, columns)
+    table = RawTable([array_column(name, column) for name, column in columns.items()], np.arange(items))
+    study = study_table(table, Options(keep=("time", "event_time")), asked)
+    result = belated.evaluate(replace(study, with_ids=False), models, skip=items // 10, working=shared.working)
+    _present(result, [], as_json, report, "A generated stream")
 
 
 def _present(
-    evaluation: "Evaluation", suspects: list[dict[str, object]], as_json: bool, report: Path | None, title: str
+    result: "Result", suspects: list[dict[str, object]], as_json: bool, report: Path | None, title: str
 ) -> None:
     from belated.report import streams
 
     if report:
-        from belated.report.stream_page import stream_page
-
-        stream_page(evaluation, title).save(report)
+        result.save_report(report, title)
     if as_json:
-        show_json(streams.as_document(evaluation) | ({"suspects": suspects} if suspects else {}))
+        show_json(result.to_dict() | ({"suspects": suspects} if suspects else {}))
     else:
-        show(*streams.as_lines(evaluation), *streams.suspect_lines(suspects))
+        show(*streams.as_lines(result.evaluation), *streams.suspect_lines(suspects))

@@ -2,13 +2,14 @@
 
 import json
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from belated.cli import reading, shared
-from belated.report.terminal import figure, show, show_json, table
+from belated.report.terminal import show, show_json, table, tell
 
 _runner_options = shared.bundle(
     click.option("--jobs", type=click.IntRange(1, 1_024), metavar="N", help="Processes.  [default: one for each core]"),
@@ -24,6 +25,8 @@ _runner_options = shared.bundle(
 @click.option("--out", type=shared.OUTPUT, metavar="FILE", help="Save the choice, for --tuned.")
 @shared.settings_option
 @shared.wait_option
+@shared.hindsight_options
+@shared.amount_option
 @shared.seed_option
 @_runner_options
 @reading.stream_options
@@ -32,70 +35,57 @@ def tune(
     name: str,
     early: float,
     out: Path | None,
-    settings: tuple[str, ...],
-    wait: str,
-    seed: int,
+    wait: str | None,
+    amount: str | None,
     jobs: int | None,
     scheduler: str | None,
     as_json: bool,
-    **layout: Any,
+    **options: Any,
 ) -> None:
     """Choose settings and the wait on a stream's early part, and confirm them on the rest.
 
-    What --set names stays fixed. --wait is tried beside the quartiles of the delays.
+    It goes by the figure that evaluate's verdict would. What --set names stays fixed. --wait is tried beside the
+    quartiles of the delays.
     """
-    from belated.data.durations import as_duration
+    from belated.data.durations import describe_duration
+    from belated.evaluation.extras import Wishes
+    from belated.evaluation.study import Asked
+    from belated.experiments.evaluate import asking, question_of
     from belated.experiments.grid import Runner
-    from belated.experiments.tune import tune
+    from belated.experiments.tune import early_part, has_both_classes, tune
     from belated.io.output import replacing
-    from belated.report import streams
-    from belated.report.verdict import verdict
-    from belated.stream.reading import refuse_slips
+    from belated.report import streams, tuning
 
-    how_to_read, rejects = reading.take_options(layout)
+    how_to_read, rejects = reading.take_options(options)
     shared.check_outputs([out, rejects], [path])
-    model, fixed = (
-        shared.configure({name: shared.MODELS[name]}, settings, seed=seed)[name],
-        dict(map(shared.parse_setting, settings)),
+    fixed = dict(map(shared.parse_setting, options["settings"]))
+    model = shared.make_models((name,), options)[name]
+    asked = Asked(wait, options["horizon"])
+    study = reading.study_file(path, how_to_read, rejects, asked, Wishes(amount=amount))
+    stream, extras = replace(study, with_ids=False).finish()
+    _, early_history = early_part(stream.history, early)
+    if not has_both_classes(early_history, question_of(study, model.terms)):  # its horizons must end within it
+        study = replace(study, durations=asked.fitted(early_history, how_to_read, float(early_history.time[-1])))
+    tell(*filter(None, [study.durations.reason]))
+    question = question_of(study, model.terms)
+    result = tune(
+        stream, extras, asking(model, question), question, early, set(fixed), Runner(jobs, scheduler), shared.working
     )
-    stream = reading.read_history(path, how_to_read, rejects, as_duration(wait, "--wait"))
-    refuse_slips(stream.history, **{"--wait": wait})
-    result = tune(stream, model, wait, early, set(fixed), Runner(jobs, scheduler), shared.working)
-    choice, metrics = {"model": name, "wait": result.wait, "settings": fixed | result.settings}, result.rest.metrics
+    choice = {
+        "model": name,
+        "wait": result.choice.wait,
+        "horizon": describe_duration(question.horizon, digits=12),
+        "settings": fixed | result.choice.settings,
+    }
     if out:
         with replacing(out) as file:
             file.write(json.dumps(choice, indent=2).encode() + b"\n")
     if as_json:
-        show_json(
-            {
-                **choice,
-                "early_items": result.early_items,
-                "early": result.early,
-                "rest": streams.as_document(result.rest),
-            }
-        )
-        return
-    flags = [
-        f"--model {name} --wait {result.wait}",
-        *(f"--set {key}={value}" for key, value in (fixed | result.settings).items()),
-    ]
-    rows = [
-        [key, *map(figure, (result.early.get(key), figures["gmean"], figures["auc"]))]
-        for key, figures in metrics.items()
-    ]
-    changed = verdict(
-        "On the rest, the choice", metrics["tuned"], "the default", metrics["default"], {"gmean": "G-mean"}
-    )
-    show(
-        f"Of {result.candidates} candidates on the first {result.early_items:,} items, the choice is:",
-        " ".join(flags),
-        "",
-        *table(["", "G-mean, early", "G-mean, rest", "AUC, rest"], rows),
-        "",
-        *(changed if result.settings or result.wait != wait else ["No candidate was clearly better than the default."]),
-        *streams.verdicts(result.rest)[:1],
-        *result.rest.notes,
-    )
+        early_figures = {"metric": result.rest.lead_metric, "early_items": result.early_items, "early": result.early}
+        show_json({**choice, **early_figures, "rest": streams.as_document(result.rest)})
+    else:
+        heading = f"Of {result.candidates} candidates on the first {result.early_items:,} items, the choice is:"
+        show(heading, *tuning.as_lines(choice, result.early, result.rest, result.is_default))
 
 
 @click.command()

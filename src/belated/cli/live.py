@@ -51,13 +51,12 @@ def update(
     STATE is made if there is none, with the model options given then. ITEMS has the columns id and time, the
     features, and optionally event_time. Running the same files again changes nothing, and gives the same scores.
     """
-    from belated.data.durations import as_duration
+    from belated.evaluation.study import Asked
     from belated.live import nightly
     from belated.live.locks import locked
     from belated.live.monitor import Monitor
     from belated.report import live, streams
     from belated.stream import commit_guru
-    from belated.stream.reading import refuse_slips
 
     how_to_read, rejects = reading.take_options(options)
     shared.check_outputs([state, predictions, rejects], [items, events])
@@ -66,13 +65,12 @@ def update(
             monitor = Monitor.load(state)
             _require_same_model(monitor, options)
             scan = nightly.scan_items(monitor, items, how_to_read)
+            night = nightly.check_night(monitor, scan, items, events)
         else:
-            durations = {"--wait": options["wait"], "--horizon": options["horizon"]}
             [model] = shared.make_models((options["name"],), options).values()
-            wait = as_duration(options["wait"], "--wait")
-            monitor, scan = nightly.start(model, wait, options["memory"], items, how_to_read)
-            refuse_slips(scan.sound_history(), **durations)
-        night = _check_night(monitor, scan, items, events, rejects)
+            asked = Asked(options["wait"], options["horizon"])
+            monitor, scan, night = nightly.start(model, asked, options["memory"], items, events, how_to_read)
+        _tell_of_night(monitor, scan, night, rejects)
         with shared.working("Updating") as advance:
             scores, changes = _feed(monitor, night, explain, advance)
             chances = monitor.suspects(suspects) if suspects else {}
@@ -101,23 +99,21 @@ def score(
     how_to_read, rejects = reading.take_options(layout)
     shared.check_outputs([predictions, rejects], [state, items, events])
     monitor = Monitor.load(state)
-    night = _check_night(monitor, nightly.scan_items(monitor, items, how_to_read), items, events, rejects)
+    scan = nightly.scan_items(monitor, items, how_to_read)
+    night = nightly.check_night(monitor, scan, items, events)
+    _tell_of_night(monitor, scan, night, rejects)
     with shared.working("Scoring") as advance:
         scores, _ = _feed(monitor, night, explain, advance)
     _print_scores(night, scores, predictions, {} if as_json else None)
 
 
-def _check_night(monitor: "Monitor", scan: "Scan", items: Path, events: Path | None, rejects: Path | None) -> "Night":
-    """Check a night's files against the state, and say what was made of them."""
-    from belated.live.nightly import check_night
-
+def _tell_of_night(monitor: "Monitor", scan: "Scan", night: "Night", rejects: Path | None) -> None:
+    """Say what was made of a night's files."""
     is_first = not monitor.schema.features
-    night = check_night(monitor, scan, items, events)
     reading.tell_of_stream(scan, night.items, is_first)
     reading.account_for(night.readers, rejects)
     if is_first:
         reading.require_sound_rows(len(night.items.rows))
-    return night
 
 
 def _feed(
@@ -144,7 +140,7 @@ def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> None:
         "wait": monitor.wait,
         "memory": monitor.memory,
     }
-    saved |= vars(monitor.model)
+    saved |= vars(monitor.model) | {"horizon": monitor.horizon}
     given = dict(map(shared.parse_setting, options.pop("settings")))
     for name in ("name", "wait", "memory", "seed", *shared.HINDSIGHT_OPTIONS):
         value = options.pop(name)

@@ -14,6 +14,8 @@ from belated.report.terminal import tell
 if TYPE_CHECKING:
     from belated.data.options import Options
     from belated.data.reader import Reader
+    from belated.evaluation.extras import Wishes
+    from belated.evaluation.study import Asked, Study
     from belated.stream.reading import Scan, Stream
 
 
@@ -85,19 +87,18 @@ def account_for(readers: Mapping[str, "Reader"], rejects: Path | None) -> None:
         tell(*(f"  {problem.fault}" for reader in readers.values() for problem in reader.problems))
 
 
-def read_history(path: Path, options: "Options", rejects: Path | None, wait: float, with_ids: bool = False) -> "Stream":
+def study_file(path: Path, options: "Options", rejects: Path | None, asked: "Asked", wishes: "Wishes") -> "Study":
     """Read a whole history for a command, and say what was made of it."""
     from belated.data.schema import Schema
-    from belated.evaluation.leaks import refuse_leaks
-    from belated.stream.files import open_stream, scan_stream
+    from belated.evaluation.study import study_table
+    from belated.stream.files import open_stream
 
-    scan = scan_stream(open_stream(path, options, Schema()), options, wait=wait)
-    refuse_leaks(scan)
-    stream = scan.finish(with_ids)
-    tell_of_stream(scan, stream, is_first=True)
-    account_for({str(path): scan.reader}, rejects)
+    study = study_table(open_stream(path, options, Schema()), options, asked, wishes)
+    stream = study.scan.finish()
+    tell_of_stream(study.scan, stream, is_first=True)
+    account_for({str(path): study.scan.reader}, rejects)
     require_sound_rows(len(stream.rows))
-    return stream
+    return study
 
 
 def tell_of_stream(scan: "Scan", stream: "Stream", is_first: bool) -> None:

@@ -49,6 +49,7 @@ def _take_tuned(context: click.Context, option: click.Parameter, path: Path | No
             tuned, context.meta["tuned file"] = json.loads(path.read_bytes()), path
             context.meta["tuned settings"] = [f"{name}={value}" for name, value in tuned["settings"].items()]
             context.default_map = {"names": [tuned["model"]], "name": tuned["model"], "wait": str(tuned["wait"])}
+            context.default_map |= {"horizon": str(tuned["horizon"])} if "horizon" in tuned else {}
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
             raise click.BadParameter("give a file that belated tune --out wrote.") from None
 
@@ -78,8 +79,7 @@ report_option = click.option("--report", type=OUTPUT, metavar="OUT.html", help="
 wait_option = click.option(
     "--wait",
     metavar="DURATION",
-    default="15d",
-    help="After this long with no event, an item is presumed negative.",
+    help="After this long with no event, an item is presumed negative.  [default: 15d, or fitted]",
 )
 settings_option = click.option(
     "--set",
@@ -94,10 +94,12 @@ cost_options = bundle(
     click.option("--miss-cost", type=_COST, metavar="COST", help="Flag by costs: that of a missed event."),
     click.option("--false-alarm-cost", type=_COST, metavar="COST", help="That of a needless flag.  [default: 1]"),
 )
+horizon_option = click.option(
+    "--horizon", metavar="DURATION", help="Predict, and judge by, an event this soon.  [default: 6 waits, or fitted]"
+)
+amount_option = click.option("--amount", metavar="COL", help="What each item puts at stake.")
 hindsight_options = bundle(
-    click.option(
-        "--horizon", metavar="DURATION", help="A score is the chance of an event this soon.  [default: 6 waits]"
-    ),
+    horizon_option,
     click.option("--budget", metavar="SHARE", callback=_parse_share, help="Flag this share of items, such as 10%."),
     cost_options,
 )
@@ -122,13 +124,14 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
 
 
 def make_models(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, "Model"]:
-    """Take the models' options out of a command's, and make the models."""
+    """Make the models, and take their options out of a command's; but for the horizon, which judging needs too."""
     from belated.learners.base import Offer, offers_of, require_offer
 
     names, settings, seed = names or (DEFAULT_MODEL,), options.pop("settings"), options.pop("seed")
     chosen = {key: options.pop(key) for key in HINDSIGHT_OPTIONS}
-    if any(value is not None for value in chosen.values()):
+    if any(value is not None for name, value in chosen.items() if name != "horizon"):
         require_offer(offers_of(getattr(belated, MODELS[name]) for name in names), Offer.CHANCES)
+    options["horizon"] = chosen["horizon"] or dict(map(parse_setting, settings)).get("horizon")
     return configure({name: MODELS[name] for name in names}, settings, seed=seed, **chosen)
 
 

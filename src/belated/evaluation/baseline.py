@@ -1,4 +1,4 @@
-"""The trivial rule that every model is shown beside: one feature under a running threshold."""
+"""The trivial rule that every model is shown beside: one feature, ranked among the latest items."""
 
 import math
 from typing import NamedTuple
@@ -7,13 +7,17 @@ import numpy as np
 
 from belated.compiled import allocating_kernel, inline, lanes
 from belated.compiled.lanes import WIDTH, load
+from belated.compiled.random import uniform
 from belated.features.categories import BUCKETS
 from belated.stream.history import History
 
 WINDOW = 500
+# With no budget and no costs, the rule flags this share, which suits the G-mean.
 FLAGGED_SHARE = 0.4
-# An event's item is compared with this many before it, to see which feature set it apart.
-_NEIGHBOURS = 32
+# An event's item is compared with this many from the window before it, to see which feature set it apart.
+_COMPARISONS = 32
+# A feature is a trend if it rises, or falls, this much more often than not, beyond chance.
+_TREND = 0.5
 
 
 class Baseline(NamedTuple):
@@ -25,53 +29,104 @@ class Baseline(NamedTuple):
 def size_rule(size: np.ndarray, name: str) -> Baseline:
     """Flag the items whose size is in the top 40% of the 500 before them. Items are in time order."""
     size = np.fmax(size, 0.0)
-    ranks = _running_ranks(size[:, None], np.zeros(len(size), np.int64))
-    return Baseline(size / (size + 1), ranks > 1 - FLAGGED_SHARE, f"high {name}")
+    return Baseline(size / (size + 1), running_ranks(size) > 1 - FLAGGED_SHARE, f"high {name}")
 
 
-def best_single_feature(history: History) -> Baseline:
+def best_single_feature(history: History, budget: float | None = None) -> Baseline:
     """The same rule on whichever feature, high or low, has best marked the events known so far."""
     names, is_text = history.features.spec
     events = np.flatnonzero(~np.isnan(history.event_time))
     events = events[np.argsort(history.event_time[events], kind="stable")]
-    known = np.searchsorted(history.event_time[events], history.time, "left")
+    n_known = np.searchsorted(history.event_time[events], history.time, "left")
     values = history.features.values.copy() if any(is_text) else history.features.values
     for column in np.flatnonzero(is_text):
-        values[:, column] = _running_event_rates(values[:, column].copy(), events, known)
-    columns, signs = _choose_features(values, events)
-    score = 0.5 + signs[known] * (_running_ranks(values, columns[known]) - 0.5)
-    column, sign = columns[known[-1]], signs[known[-1]]
-    last_choice = f"{'high' if sign > 0 else 'low'} {'event rate of ' * is_text[column]}{names[column]}"
-    return Baseline(score, score > 1 - FLAGGED_SHARE, last_choice if sign else "no feature yet")
+        values[:, column] = _running_event_rates(values[:, column].copy(), events, n_known)
+    columns, signs = _choose_features(values, np.array(is_text), events, n_known)
+    score = 0.5 + signs * (_running_ranks(values, columns, False) - 0.5)
+    if budget is None:
+        flag = score > 1 - FLAGGED_SHARE
+    else:  # ranked twice, as a feature that drifts has more than its share of high ranks
+        ranks = _running_ranks(values, columns, True)
+        flag = running_ranks(np.where(signs < 0, 1 - ranks, ranks), breaks_ties=True) > 1 - budget
+    direction = "high" if signs[-1] > 0 else "low"
+    last_choice = f"{direction} {'event rate of ' * is_text[columns[-1]]}{names[columns[-1]]}"
+    return Baseline(score, flag, last_choice if signs[-1] else "no feature yet")
+
+
+def running_ranks(score: np.ndarray, breaks_ties: bool = False) -> np.ndarray:
+    """Each score's rank, from 0 to 1, among the 500 before it.
+
+    A tie counts half. With `breaks_ties` it falls at random, so that any top share holds that share of the items.
+    """
+    return _running_ranks(np.array(score, float)[:, None], np.zeros(len(score), np.int64), breaks_ties)
 
 
 @allocating_kernel
-def _running_event_rates(codes: np.ndarray, events: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Each item's category's known events per item so far, shrunk towards the stream's."""
+def _running_event_rates(codes: np.ndarray, events: np.ndarray, n_known: np.ndarray) -> np.ndarray:
+    """For each item, its category's known events over those that its items so far would lead one to expect."""
     buckets = np.where(np.isnan(codes), BUCKETS, codes % BUCKETS).astype(np.int64)
-    items, hits, rates = np.zeros(BUCKETS + 1), np.zeros(BUCKETS + 1), np.empty(len(codes))
-    for item in range(len(codes)):
-        for event in events[known[max(item - 1, 0)] : known[item]]:
+    items = np.zeros(BUCKETS + 1)
+    hits = np.zeros(BUCKETS + 1)
+    rates = np.empty(len(codes))
+    for item, bucket in enumerate(buckets):
+        for event in events[n_known[max(item - 1, 0)] : n_known[item]]:
             hits[buckets[event]] += 1
-        rates[item] = (hits[buckets[item]] + 1) / (items[buckets[item]] * known[item] / max(item, 1) + 1)
-        items[buckets[item]] += 1
+        expected = items[bucket] * n_known[item] / max(item, 1)
+        rates[item] = (hits[bucket] + 1) / (expected + 1)
+        items[bucket] += 1
     return rates
 
 
 @allocating_kernel
-def _choose_features(values: np.ndarray, events: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The best feature and its direction, after none of the events, after one, and so on."""
-    columns, signs = np.zeros(len(events) + 1, np.int64), np.zeros(len(events) + 1)
-    wins = np.zeros(values.shape[1])
-    for count, item in enumerate(events):
-        for other in range(max(item - _NEIGHBOURS, 0), item):
-            for column in range(len(wins)):
-                wins[column] += _compare(values[item, column], values[other, column])
-        best = 0
-        for column in range(len(wins)):
-            best = column if abs(wins[column]) > abs(wins[best]) else best
-        columns[count + 1], signs[count + 1] = best, np.sign(wins[best])
+def _choose_features(
+    values: np.ndarray, is_text: np.ndarray, events: np.ndarray, n_known: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For each item, the best feature by the events known then, and its direction.
+
+    An order number is above every earlier one, event or not. So a feature's lead at events is measured from its lead
+    at all items, and a number that nearly always moves the same way is passed over.
+    """
+    n_items, n_features = values.shape
+    columns = np.zeros(n_items, np.int64)
+    signs = np.zeros(n_items)
+    wins = np.zeros(n_features)  # of events' items over earlier items, less their losses
+    drift = np.zeros(n_features)  # the same for all items, with one comparison each
+    moves = np.zeros(n_features)  # of those comparisons, the ones that were no tie
+    n_compared = 0
+    for item in range(1, n_items):
+        other = item - 1 - int(uniform(0, item) * min(item, WINDOW))
+        for column in range(n_features):
+            move = _compare(values[item, column], values[other, column])
+            drift[column] += move
+            moves[column] += abs(move)
+        columns[item] = columns[item - 1]
+        signs[item] = signs[item - 1]
+        if n_known[item] == n_known[item - 1]:
+            continue
+        for event in events[n_known[item - 1] : n_known[item]]:
+            n_compared += _compare_with_window(values, event, wins)
+        best = 0.0
+        signs[item] = 0
+        for column in range(n_features):
+            lead = wins[column] - n_compared * drift[column] / item
+            is_trend = abs(drift[column]) > _TREND * moves[column] + math.sqrt(moves[column])
+            if abs(lead) > best and (is_text[column] or not is_trend):
+                best = abs(lead)
+                columns[item] = column
+                signs[item] = np.sign(lead)
     return columns, signs
+
+
+@inline
+def _compare_with_window(values: np.ndarray, item: int, wins: np.ndarray) -> int:
+    """Add an item's wins over others spread through the window before it, and count those."""
+    reach = min(item, WINDOW)
+    count = min(reach, _COMPARISONS)
+    for comparison in range(count):
+        other = item - 1 - comparison * reach // count
+        for column in range(len(wins)):
+            wins[column] += _compare(values[item, column], values[other, column])
+    return count
 
 
 @inline
@@ -80,16 +135,25 @@ def _compare(one: float, other: float) -> int:
 
 
 @allocating_kernel
-def _running_ranks(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Each item's mid-rank in its own column among the items just before it. A missing value ties with all."""
+def _running_ranks(values: np.ndarray, columns: np.ndarray, breaks_ties: bool) -> np.ndarray:
+    """Each item's rank in its own column among the items just before it. A gap ties with all."""
     ranks = np.full(len(values), 0.5)
     window = np.full(-(-WINDOW // WIDTH) * WIDTH, math.nan)
     for item in range(1, len(values)):
-        for other in range(item - 1 if columns[item] == columns[item - 1] else max(item - WINDOW, 0), item):
-            window[other % WINDOW] = values[other, columns[item]]
-        value, wins = values[item, columns[item]], lanes.full(0.0)
+        column = columns[item]
+        first_new = item - 1 if column == columns[item - 1] else max(item - WINDOW, 0)
+        for other in range(first_new, item):
+            window[other % WINDOW] = values[other, column]
+        below = lanes.full(0.0)
+        above = lanes.full(0.0)
         for start in range(0, len(window), WIDTH):
-            wins += (load(window, start) < value) - (load(window, start) > value)
+            below += load(window, start) < values[item, column]
+            above += load(window, start) > values[item, column]
         size = min(item, WINDOW)
-        ranks[item] = (size + lanes.total(wins)) / (2 * size)
+        n_below = lanes.total(below)
+        n_tied = size - n_below - lanes.total(above)
+        if breaks_ties:
+            ranks[item] = (n_below + uniform(1, item) * (n_tied + 1)) / (size + 1)
+        else:
+            ranks[item] = (n_below + n_tied / 2) / size
     return ranks

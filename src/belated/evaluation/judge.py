@@ -1,106 +1,162 @@
 """Judge scores and flags beside the baseline, on the items that are old enough."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from belated.data.durations import describe_duration
-from belated.evaluation.baseline import best_single_feature, size_rule
-from belated.evaluation.metrics import BLOCKS, calibration_error, margins, measure
+from belated.evaluation import contenders, groups, metrics
+from belated.evaluation.contenders import Contender
+from belated.evaluation.figures import Estimate, Figures, difference, log_losses, value_of
+from belated.evaluation.groups import Group, Judged, Segments
+from belated.evaluation.question import Question, within_horizon
 from belated.stream.history import History
 from belated.stream.strays import end_of_data
 
 BASELINE = "baseline"
+# With fewer judged items of either class than this, intervals cannot be trusted.
+LEAST_OF_EACH_CLASS = 20
 
 
-@dataclass(frozen=True)
+class Stakes(NamedTuple):
+    """What else is known of each item, in time order: what it puts at stake, and its segment."""
+
+    amount: np.ndarray | None = None
+    segments: Segments | None = None
+
+
+_NO_STAKES = Stakes()
+
+
+@dataclass(frozen=True, repr=False)
 class Evaluation:
-    """How some models did, and the baseline.
+    """How some models did, any rival, and the baseline.
 
     Attributes:
         counts: They account for every item.
-        metrics: By model, and for the baseline.
-        margins: By model: half the 95% interval of its lead over the baseline.
-        horizon: That of the calibration error, if a model has one.
-        history, verdicts: The items that are old enough to judge, in time order, and each one's (score, flag).
+        metrics: By contender. A metric is None where the items leave it undefined.
+        figures: The replicates behind those metrics that have intervals.
+        baseline: The baseline's rule, in words.
+        rival: The name of the contender that is someone else's score, if there is one.
+        held: The share of the known events that came within the horizon.
+        notes: What the user should know besides.
+        history, truth, contenders: The items that are old enough to judge, in time order, with any that are skipped.
     """
 
-    wait: float
-    horizon: float | None
+    question: Question
     counts: dict[str, int]
     metrics: dict[str, dict[str, float | None]]
-    margins: dict[str, dict[str, float]]
+    figures: dict[str, Figures]
     baseline: str
-    notes: list[str]
+    rival: str | None
+    held: float | None
+    periods: list[Group]
+    segments: list[Group]
     history: History
-    verdicts: Mapping[str, tuple[np.ndarray, ...]]
+    truth: np.ndarray
+    contenders: Mapping[str, Contender]
     end: float
+    stakes: Stakes
+    notes: list[str] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return f"Evaluation(counts={self.counts}, metrics={self.metrics})"
+
+    @property
+    def wait(self) -> float:
+        return self.question.wait
+
+    @property
+    def horizon(self) -> float:
+        return self.question.horizon
 
     @property
     def models(self) -> list[str]:
+        """The contenders but for the baseline. A rival is last."""
         return [name for name in self.metrics if name != BASELINE]
+
+    @property
+    def lead_metric(self) -> str:
+        return self.question.lead_metric(self.stakes.amount is not None)
+
+    @property
+    def has_enough_events(self) -> bool:
+        return min(self.counts["events"], self.counts["judged"] - self.counts["events"]) >= LEAST_OF_EACH_CLASS
+
+    @property
+    def margins(self) -> dict[str, dict[str, float]]:
+        """By model: half the 95% interval of its lead over the baseline, in G-mean and in AUC."""
+        leads = {name: {key: self.lead(name, key) for key in ("gmean", "auc")} for name in self.models}
+        return {name: {key: (lead.high - lead.low) / 2 for key, lead in each.items()} for name, each in leads.items()}
+
+    def lead(self, name: str, key: str, over: str = BASELINE) -> Estimate:
+        """One contender's figure less another's."""
+        if key != "gmean":
+            return difference(self.figures[name], self.figures[over], key)
+        ours, theirs = self.metrics[name][key], self.metrics[over][key]
+        if ours is None or theirs is None or self.counts["judged"] < metrics.BLOCKS:
+            return Estimate(np.nan, np.nan, np.nan)
+        flags = self.contenders[name].flag, self.contenders[over].flag
+        return Estimate.around(ours - theirs, metrics.gmean_margin(self.truth, *flags, self.question.skip), -1, 1)
 
 
 def judge(
     history: History,
-    verdicts: Mapping[str, tuple[np.ndarray, ...]],
-    horizons: Mapping[str, float],
-    wait: float,
-    skip: int = 0,
-    as_of: float | None = None,
+    models: Mapping[str, Contender],
+    question: Question,
     size: str | None = None,
+    rival: str | None = None,
+    stakes: Stakes = _NO_STAKES,
 ) -> Evaluation:
-    """Judge scores and flags on items in time order. The baseline goes by the feature `size`, or finds its own."""
-    baseline = size_rule(history.features.column(size), size) if size else best_single_feature(history)
-    items = len(history.time)
-    end = end_of_data(history.time, history.event_time) if as_of is None else as_of
-    grown = slice(int(np.count_nonzero(history.time + wait <= end)))
-    verdicts = {**verdicts, BASELINE: (baseline.score, baseline.flag)}
-    verdicts = {name: (score[grown], flag[grown]) for name, (score, flag) in verdicts.items()}
-    history = history.select(grown)
-    truth = history.event_time <= end
-    metrics = {name: measure(truth, score, flag, skip) for name, (score, flag) in verdicts.items()}
+    """Judge the contenders on items in time order. The baseline goes by the feature `size`, or finds its own."""
+    end = end_of_data(history.time, history.event_time) if question.as_of is None else question.as_of
+    baseline, rule = contenders.of_baseline(history, question, size)
+    truth = question.labels(history, end)
+    grown = slice(len(truth))
+    judged_rows = slice(min(question.skip, len(truth)), len(truth))
+    everyone = {**models, BASELINE: baseline}
+    amount = None if stakes.amount is None else stakes.amount[judged_rows]
+    judged = Judged(
+        history.time[judged_rows],
+        truth[judged_rows],
+        amount,
+        {name: each.select(judged_rows) for name, each in everyone.items()},
+    )
+    whole = judged.group("", slice(None), question)
+    ended = within_horizon(history, question.horizon, end)[question.skip : len(truth)]
+    if question.is_papers:  # a chance is still that of an event within the horizon
+        for name, each in judged.contenders.items():
+            whole.figures[name] |= log_losses(ended, each.select(slice(len(ended))).chance)
     counts = {
-        "items": items,
-        "skipped": min(skip, items),
-        "young": max(items - max(len(truth), skip), 0),
-        "judged": len(truth[skip:]),
-        "events": int(truth[skip:].sum()),
+        "items": len(history.time),
+        "skipped": min(question.skip, len(history.time)),
+        "young": max(len(history.time) - max(len(truth), question.skip), 0),
+        "judged": whole.items,
+        "events": whole.events,
+        "young_for_calibration": whole.items - len(ended),
     }
-    for name, figures in metrics.items():
-        figures["calibration_error"] = None
-        if name in horizons:
-            happened = within_horizon(history, horizons[name], end)[skip:]
-            figures["calibration_error"] = calibration_error(happened, verdicts[name][0][skip:][: len(happened)])
-            counts["young_for_calibration"] = counts["judged"] - len(happened)
-    leads = {}
-    if counts["judged"] >= BLOCKS and 0 < counts["events"] < counts["judged"]:
-        leads = {
-            name: margins(truth, verdicts[name], verdicts[BASELINE], skip) for name in verdicts if name != BASELINE
-        }
-    horizon, notes = next(iter(horizons.values()), None), _explain_gaps(counts, metrics, wait)
-    return Evaluation(wait, horizon, counts, metrics, leads, baseline.description, notes, history, verdicts, end)
-
-
-def within_horizon(history: History, horizon: float, end: float) -> np.ndarray:
-    """Whether the event came within the horizon, for the first items, whose horizon has ended."""
-    deadline = history.time + horizon
-    return (history.event_time <= deadline)[deadline <= end]
-
-
-def _explain_gaps(counts: dict[str, int], metrics: dict[str, dict[str, float | None]], wait: float) -> list[str]:
-    if counts["judged"] == 0:
-        cure = f"Shorten --wait from {describe_duration(wait)}" if counts["young"] else "Lower --skip"
-        return [f"No item is left to judge, so every metric is undefined. {cure}."]
-    if counts["events"] == 0:
-        return ["No judged item has an event, so G-mean, recall 1, MCC and AUC are undefined."]
-    if counts["events"] == counts["judged"]:
-        return ["Every judged item has an event, so G-mean, recall 0, MCC and AUC are undefined."]
-    notes = []
-    for name, figures in metrics.items():
-        if figures["precision"] is None:
-            notes.append(f"{name} flagged nothing, so its precision and MCC are undefined.")
-        elif figures["mcc"] is None:
-            notes.append(f"{name} flagged everything, so its MCC is undefined.")
-    return notes
+    measured = {}
+    for name, each in everyone.items():
+        measured[name] = metrics.measure(truth, each.score[grown], each.flag[grown], question.skip)
+        measured[name] |= {key: value_of(replicates) for key, replicates in whole.figures[name].items()}
+        chance = judged.contenders[name].score[: len(ended)]
+        measured[name]["calibration_error"] = metrics.calibration_error(ended, chance) if each.is_calibrated else None
+    segments = stakes.segments and stakes.segments._replace(places=stakes.segments.places[judged_rows])
+    delays = history.delays()[history.event_time[~np.isnan(history.event_time)] <= end]
+    return Evaluation(
+        question=question,
+        counts=counts,
+        metrics=measured,
+        figures=whole.figures,
+        baseline=rule,
+        rival=rival,
+        held=float(np.mean(delays <= question.horizon)) if len(delays) else None,
+        periods=groups.by_period(judged, question),
+        segments=groups.by_segment(judged, segments, question) if segments else [],
+        history=history.select(grown),
+        truth=truth,
+        contenders={name: each.select(grown) for name, each in everyone.items()},
+        end=end,
+        stakes=stakes,
+    )

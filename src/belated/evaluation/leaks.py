@@ -1,54 +1,126 @@
-"""Features that give the label away."""
+"""Features that give the label away, as one that is filled in after the event does."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
+from belated.data.durations import DAY
+from belated.data.options import Options
 from belated.data.problems import Problem
+from belated.data.schema import Kind, Schema
 from belated.data.words import name_key
+from belated.evaluation.judge import LEAST_OF_EACH_CLASS
+from belated.evaluation.metrics import auc
+from belated.stream.history import History
 from belated.stream.reading import Scan
+from belated.stream.strays import end_of_data
 
-LEAST_OF_EACH_CLASS = 20
-# With fewer items than this for each distinct value, the values could sort the classes by chance.
-_ITEMS_PER_VALUE = 10
-_GLANCE = 256
+# A feature that alone reaches this AUC is refused.
+LEAK_AUC = 0.97
+# So many items of each class measure an AUC near that to about 0.002.
+_SAMPLE = 2_000
+_BINS = 32
 
 
-def refuse_leaks(scan: Scan) -> None:
-    """Record a problem for each feature that gives the label away, unless the user keeps it."""
-    history = scan.sound_history()
-    keep = set(map(name_key, scan.reader.options.keep))
-    had_event = ~np.isnan(history.event_time)
-    classes = np.flatnonzero(had_event), np.flatnonzero(~had_event)
+class Strength(NamedTuple):
+    """The AUC that one feature reaches alone, and what about it tells."""
+
+    name: str
+    auc: float
+    how: str
+
+
+def refuse_leaks(scan: Scan, horizon: float, history: History | None = None) -> None:
+    """Record a problem for each feature that nearly gives either label away, unless the user keeps it.
+
+    Args:
+        history: The scan's sound rows, if it has events that the scan lacks.
+    """
+    history = scan.sound_history() if history is None else history
+    if len(history.time) == 0:
+        return
+    options = scan.reader.options
+    deadline = history.time + horizon
+    has_ended = deadline <= end_of_data(history.time, history.event_time)
+    has_event = ~np.isnan(history.event_time)
+    is_soon = history.event_time <= deadline
+    # A young item may yet have its event, so it is no sure negative for either label.
+    labels = [(has_event, has_event | has_ended), (is_soon, has_ended), (has_event, np.ones(len(deadline), bool))]
+    refused = set(map(name_key, options.keep))
+    for truth, is_known in labels:
+        for strength in strengths(history, scan.schema, truth, is_known):
+            if strength.auc >= LEAK_AUC and name_key(strength.name) not in refused:
+                refused.add(name_key(strength.name))
+                scan.reader.problems.append(_leak(strength, options))
+
+
+def _leak(strength: Strength, options: Options) -> Problem:
+    name, auc, how = strength
+    fault = f"The feature {name!r} gives the label away: {how} alone has an AUC of {auc:.3f}."
+    cure = (
+        f"It was probably filled in later. Drop it with {options.spell('ignore', name)}, or, if it is truly known "
+        f"when an item arrives, keep it with {options.spell('keep', name)}."
+    )
+    return Problem(fault, cure, name)
+
+
+def strengths(history: History, schema: Schema, truth: np.ndarray, is_known: np.ndarray) -> Iterator[Strength]:
+    """Each feature's strength, on a sample of the items whose label is known; none if a class is too small.
+
+    What a value says is learnt on the earlier half and tried on the later, and the other way round. So neither a
+    trend, nor an id whose items share their fate, passes for knowledge.
+    """
+    random = np.random.default_rng(0)
+    classes = np.flatnonzero(truth & is_known), np.flatnonzero(~truth & is_known)
     if min(map(len, classes)) < LEAST_OF_EACH_CLASS:
         return
-    glance = [history.features.values[rows[:_GLANCE]] for rows in classes]
-    for column, (name, is_text) in enumerate(zip(*history.features.spec, strict=True)):
-        if name_key(name) in keep or _are_plainly_mixed(glance[0][:, column], glance[1][:, column], is_text):
-            continue
-        values = history.features.values[:, column]
-        if how := _separation(values[classes[0]], values[classes[1]], is_text):
-            fault = f"The feature {name!r} gives the label away: {how} tells the items with an event from the rest."
-            cure = f"It was probably filled in later. Drop it with --ignore {name!r}, or keep it with --keep {name!r}."
-            scan.reader.problems.append(Problem(fault, cure, name))
+    rows = np.concatenate([random.choice(each, min(len(each), _SAMPLE), replace=False) for each in classes])
+    sample = history.select(rows)
+    truth = truth[rows]
+    is_late = sample.time > np.median(sample.time[truth])
+    if not 0 < is_late[truth].mean() < 1:  # the events share one time
+        is_late = random.random(len(rows)) < 0.5
+    kinds = {column.name: column.kind for column in schema.features}
+    for name, is_text, values in zip(*sample.features.spec, sample.features.values.T, strict=True):
+        found = [Strength(name, _held_out_auc(values, is_text, truth, is_late), "its value")]
+        if np.isnan(values).any():
+            by_gaps = _auc(truth, np.isnan(values) * 1.0)
+            found.insert(0, Strength(name, max(by_gaps, 1 - by_gaps), "whether it is empty"))
+        if kinds.get(name) == Kind.TIME:
+            ages = np.floor(values - sample.time // DAY)
+            found.append(
+                Strength(name, _held_out_auc(ages, False, truth, is_late), "its distance from the item's time")
+            )
+        yield next((each for each in found if each.auc >= LEAK_AUC), max(found, key=lambda each: each.auc))
 
 
-def _are_plainly_mixed(one: np.ndarray, other: np.ndarray, is_text: bool) -> bool:
-    """Whether a glance clears a feature, by a shared value or by overlapping ranges of a continuous one."""
-    one, other = np.unique(one[~np.isnan(one)]), np.unique(other[~np.isnan(other)])
-    is_continuous = not is_text and min(len(one), len(other)) > _GLANCE / 2
-    return bool(np.isin(one, other).any() or (is_continuous and one[0] < other[-1] and other[0] < one[-1]))
+def _held_out_auc(values: np.ndarray, is_text: bool, truth: np.ndarray, is_late: np.ndarray) -> float:
+    """By its bin's event rate in the other half or, if that is better, by a number's plain order."""
+    is_gap = np.isnan(values)
+    distinct, bins = np.unique(values, return_inverse=True)
+    if not is_text and len(distinct) > _BINS:
+        ranks = np.cumsum(np.bincount(bins)) - np.bincount(bins)
+        bins = np.where(is_gap, _BINS, ranks[bins] * _BINS // len(values))
+    by_rate = []
+    by_order = []
+    for is_tried in (is_late, ~is_late):
+        rates = _rates(bins, is_gap, truth, ~is_tried)
+        by_rate.append(_auc(truth[is_tried], rates[is_tried]))
+        by_order.append(0.5 if is_text else _auc(truth[is_tried], np.where(is_gap, np.inf, values)[is_tried]))
+    return float(max(np.mean(by_rate), np.mean(by_order), 1 - np.mean(by_order)))
 
 
-def _separation(one: np.ndarray, other: np.ndarray, is_text: bool) -> str | None:
-    """How a feature's values in two classes tell them apart, if they do."""
-    empty = np.isnan(one), np.isnan(other)
-    if empty[0].any() and empty[1].any():
-        return None
-    if empty[0].all() or empty[1].all():
-        return "whether it is empty"
-    one, other = one[~empty[0]], other[~empty[1]]
-    if not is_text and (one.max() < other.min() or other.max() < one.min()):
-        return "its value"
-    values = np.unique(one), np.unique(other)
-    sizes = len(values[0]), len(values[1])
-    are_few = min(sizes) == 1 or (sizes[0] * _ITEMS_PER_VALUE <= len(one) and sizes[1] * _ITEMS_PER_VALUE <= len(other))
-    return "its value" if are_few and not np.isin(*values).any() else None
+def _auc(truth: np.ndarray, score: np.ndarray) -> float:
+    """That of chance, where a class is absent."""
+    found = auc(truth, score)
+    return 0.5 if found is None else found
+
+
+def _rates(bins: np.ndarray, is_gap: np.ndarray, truth: np.ndarray, is_learnt: np.ndarray) -> np.ndarray:
+    """Each item's bin's event rate among the learnt items. A new value gets the rate of all the filled ones."""
+    is_filled = is_learnt & ~is_gap
+    prior = (truth[is_filled].sum() + 0.5) / (is_filled.sum() + 1)
+    size = bins.max() + 1
+    events = np.bincount(bins[is_learnt], truth[is_learnt], size)
+    return ((events + prior) / (np.bincount(bins[is_learnt], minlength=size) + 1))[bins]

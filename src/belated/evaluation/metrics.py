@@ -50,20 +50,6 @@ def faded_recalls(truth: np.ndarray, flag: np.ndarray) -> np.ndarray:
     return recalls
 
 
-def placements(truth: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """DeLong's placement values: for each item, the share of the other class that it is rightly ranked against.
-
-    A tie counts half.
-    """
-    shares = np.empty(len(truth))
-    for in_class in (truth, ~truth):
-        rows = np.flatnonzero(in_class)
-        rows = rows[np.argsort(score[rows])]  # searches are faster in order
-        other_scores = np.sort(score[~in_class])
-        shares[rows] = _share_below(other_scores, score[rows])
-    return np.where(truth, shares, 1 - shares)
-
-
 def _share_below(ordered: np.ndarray, values: np.ndarray) -> np.ndarray:
     """The share of `ordered` that lies below each value; a tie counts half."""
     below = np.searchsorted(ordered, values, "left")
@@ -150,30 +136,12 @@ def calibration_error(happened: np.ndarray, chance: np.ndarray) -> float | None:
     return float(abs(event_rate - mean_chance).mean())
 
 
-def margins(
-    truth: np.ndarray, one: tuple[np.ndarray, ...], other: tuple[np.ndarray, ...], skip: int = 0
-) -> dict[str, float]:
-    """The margins of error of the differences between two models.
-
-    Args:
-        truth: Which items had an event. Both classes must occur after the first `skip`.
-        one: A model's scores, and then its flags.
-        other: The same for the model that it is compared with.
-        skip: How many items only warm up the faded recalls.
-
-    Returns:
-        Half the 95% interval of the difference in "gmean", and of that in "auc".
-    """
-    score, flag, *_ = one
-    other_score, other_flag, *_ = other
+def gmean_margin(truth: np.ndarray, flag: np.ndarray, other_flag: np.ndarray, skip: int = 0) -> float:
+    """Half the 95% interval of the difference between two mean G-means. Both classes must occur after `skip` items."""
     weights = _weights_in_mean_recall(truth, skip)
     on_gmean = _influence_on_gmean(truth, flag, weights, skip)
     on_other_gmean = _influence_on_gmean(truth, other_flag, weights, skip)
-    on_auc_difference = _influence_on_auc_difference(truth[skip:], score[skip:], other_score[skip:])
-    return {
-        "gmean": block_margin(on_gmean - on_other_gmean, skip),
-        "auc": block_margin(on_auc_difference),
-    }
+    return block_margin(on_gmean - on_other_gmean, skip)
 
 
 def block_margin(influences: np.ndarray, skip: int = 0) -> float:
@@ -201,13 +169,6 @@ def _influence_on_gmean(truth: np.ndarray, flag: np.ndarray, weights: np.ndarray
     slope = np.where(truth, ratio, 1 / ratio) / 2
     on_recall = _centred(truth, flag == truth) * weights
     return on_recall * slope
-
-
-def _influence_on_auc_difference(truth: np.ndarray, score: np.ndarray, other_score: np.ndarray) -> np.ndarray:
-    """Each item's influence on the difference between two AUCs, as in DeLong's test."""
-    difference = placements(truth, score) - placements(truth, other_score)
-    class_size = np.where(truth, truth.sum(), (~truth).sum())
-    return _centred(truth, difference) / class_size
 
 
 def _centred(truth: np.ndarray, values: np.ndarray) -> np.ndarray:

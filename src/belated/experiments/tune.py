@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from belated.data.durations import as_duration, describe_duration
 from belated.errors import InputError
-from belated.evaluation.evaluate import evaluate
-from belated.evaluation.judge import Evaluation
+from belated.evaluation import contenders
+from belated.evaluation.evaluate import judge_replays
+from belated.evaluation.extras import Extras
+from belated.evaluation.figures import LOWER_IS_BETTER, measure_figures, value_of
+from belated.evaluation.judge import LEAST_OF_EACH_CLASS, Evaluation
 from belated.evaluation.metrics import measure
+from belated.evaluation.question import Question
 from belated.experiments.grid import Cell, Runner
+from belated.learners.base import Offer
 from belated.report.terminal import Progress
 from belated.stream.history import History, time_order
 from belated.stream.reading import Stream
@@ -23,83 +28,128 @@ GRID = {
     "decay": (0.9, 0.99, 0.999),
     "delta": (0.6, 0.8, 0.9),
 }
-LEAST_EVENTS = 20
-# The best of many noisy figures is flattered, so it must beat the starting point by this much G-mean.
+# The best of many noisy figures is flattered, so it must gain this much, or save this share of the cost.
 LEAST_GAIN = 0.005
+_LEAST_SAVING = 0.01
 _SEEDS = 3
+# The first fifth of the early part only warms a model up.
+_WARM_UP = 0.2
+
+
+class Trial(NamedTuple):
+    """The early part as it was known at its end, and how each candidate is judged on it."""
+
+    history: History
+    amount: np.ndarray | None
+    question: Question
+
+
+class Candidate(NamedTuple):
+    wait: str
+    settings: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """`early` holds the G-mean on the early part, and `rest` judges the same two, "tuned" and "default", after it."""
+    """`early` holds the lead figure on the early part, for "tuned" and "default"; `rest` judges them after it."""
 
-    wait: str
-    settings: dict[str, float]
+    choice: Candidate
+    is_default: bool
     early_items: int
     candidates: int
     early: dict[str, float]
     rest: Evaluation
 
 
+def early_part(history: History, share: float) -> tuple[np.ndarray, History]:
+    """The first rows in time, and their history with only the events that were known by its end."""
+    rows = time_order(history.time)[: max(round(share * len(history.time)), 1)]
+    early = history.select(rows)
+    return rows, early._replace(event_time=np.where(early.event_time <= early.time[-1], early.event_time, np.nan))
+
+
 def tune(
     stream: Stream,
+    extras: Extras,
     model: Any,
-    wait: str,
+    question: Question,
     early_share: float,
     fixed: set[str],
     runner: Runner,
     working: Progress,
 ) -> Tuning:
-    """`model` and `wait` are the starting point. The settings named in `fixed` stay as they are."""
+    """`model` and the question's wait are the starting point. The settings named in `fixed` stay as they are."""
     model, history = stream.prepare(model)
-    order, seconds = time_order(history.time), as_duration(wait, "--wait")
-    early = _as_known_then(history.select(order[: max(round(early_share * len(order)), 1)]))
-    waits = [wait, *(each for each in _waits_to_try(early) if as_duration(each, "wait") != seconds)]
+    rows, early = early_part(history, early_share)
+    wait = describe_duration(question.wait, digits=12)
+    waits = [wait, *(each for each in _waits_to_try(early) if as_duration(each, "wait") != question.wait)]
+    # Every candidate is judged on the same items, which under the paper's protocol are older than the longest wait.
     longest = max(as_duration(each, "wait") for each in waits)
-    # Every candidate is judged on the same items: past a warm-up, and older than the longest wait.
-    judged = slice(len(early.time) // 5, int(np.sum(early.time + longest <= early.time[-1])))
-    events = np.count_nonzero(np.isfinite(early.event_time[judged]))
-    if min(events, len(early.time[judged]) - events) < LEAST_EVENTS:
-        raise InputError(
-            f"By its end, the early part has {events:,} events among {len(early.time[judged]):,} items "
-            f"old enough to judge, and tuning needs {LEAST_EVENTS} of each class. Raise --early, or shorten --wait."
-        )
+    early_question = replace(question, wait=longest, skip=int(_WARM_UP * len(rows)), as_of=float(early.time[-1]))
+    _require_both_classes(early, early_question)
+    trial = Trial(early, None if extras.amount is None else extras.amount[rows], early_question)
     grid = {name: values for name, values in GRID.items() if hasattr(model, name) and name not in fixed}
-    candidates: list[tuple[str, dict[str, float]]] = [(wait, {})]
-    candidates += [(each, dict(zip(grid, values, strict=True))) for each in waits for values in product(*grid.values())]
-    cells = [Cell(early_gmean, (replace(model, **settings), early, each, judged)) for each, settings in candidates]
+    candidates = [Candidate(wait, {})]
+    candidates += [
+        Candidate(each, dict(zip(grid, values, strict=True))) for each in waits for values in product(*grid.values())
+    ]
+    cells = [Cell(early_figure, (replace(model, **each.settings), each.wait, trial)) for each in candidates]
     with working("Tuning", len(cells)) as advance:
-        gmeans = runner.run(cells, advance)
-        best = int(np.argmax(gmeans)) if max(gmeans) >= gmeans[0] + LEAST_GAIN else 0
+        figures = runner.run(cells, advance)
+        best = _best(figures, question.lead_metric(extras.amount is not None))
         chosen = {"tuned": candidates[best], "default": candidates[0]}
+        models = {name: replace(model, **each.settings) for name, each in chosen.items()}
         replays = {
-            name: replay_history(replace(model, **settings), history, as_duration(each, "wait"))
-            for name, (each, settings) in chosen.items()
+            name: replay_history(models[name], history, as_duration(each.wait, "wait")) for name, each in chosen.items()
         }
-        rest = evaluate(stream, {}, replays, max(seconds, as_duration(candidates[best][0], "wait")), len(early.time))
-    chosen_wait, settings = candidates[best]
-    return Tuning(
-        chosen_wait, settings, len(early.time), len(candidates), {"tuned": gmeans[best], "default": gmeans[0]}, rest
-    )
+        longer_wait = max(question.wait, as_duration(candidates[best].wait, "wait"))
+        rest = judge_replays(stream, models, replays, replace(question, wait=longer_wait, skip=len(rows)), extras)
+    early_figures = {"tuned": figures[best], "default": figures[0]}
+    return Tuning(candidates[best], best == 0, len(rows), len(candidates), early_figures, rest)
 
 
-def early_gmean(model: Any, early: History, wait: str, judged: slice) -> float:
-    truth, gmeans = np.isfinite(early.event_time[: judged.stop]), []
+def early_figure(model: Any, wait: str, trial: Trial) -> float:
+    """The figure that the user's options point to, as the mean over a few seeds."""
+    history, question = trial.history, trial.question
+    truth = question.labels(history, float(history.time[-1]))
+    judged = slice(question.skip, len(truth))
+    key = question.lead_metric(trial.amount is not None)
+    figures = []
     for seed in range(model.seed, model.seed + _SEEDS):
-        result = replay_history(replace(model, seed=seed), early, as_duration(wait, "wait"), threads=1)
-        gmeans.append(
-            measure(truth, result.score[: judged.stop], result.flag[: judged.stop], judged.start)["gmean"] or 0.0
+        result = replay_history(replace(model, seed=seed), history, as_duration(wait, "wait"), threads=1)
+        said = contenders.of_model(result.score, result.flag, Offer.CHANCES in model.offers, history, question)
+        if key == "gmean":
+            figures.append(measure(truth, said.score[: len(truth)], said.flag[: len(truth)], question.skip)[key])
+        else:
+            amount = None if trial.amount is None else trial.amount[judged]
+            figures.append(value_of(measure_figures(truth[judged], said.select(judged), question, amount)[key]))
+    return float(np.mean([figure or 0.0 for figure in figures]))
+
+
+def has_both_classes(early: History, question: Question) -> bool:
+    truth = question.labels(early, float(early.time[-1]))[int(_WARM_UP * len(early.time)) :]
+    return bool(min(truth.sum(), (~truth).sum()) >= LEAST_OF_EACH_CLASS)
+
+
+def _require_both_classes(early: History, question: Question) -> None:
+    if not has_both_classes(early, question):
+        truth = question.labels(early, float(early.time[-1]))[question.skip :]
+        raise InputError(
+            f"By its end, the early part has {truth.sum():,} events among {len(truth):,} items old enough to judge, "
+            f"and tuning needs {LEAST_OF_EACH_CLASS} of each class. "
+            f"Raise --early, or shorten {'--wait' if question.is_papers else '--horizon'}."
         )
-    return float(np.mean(gmeans))
 
 
-def _as_known_then(early: History) -> History:
-    return early._replace(event_time=np.where(early.event_time <= early.time[-1], early.event_time, np.nan))
+def _best(figures: list[float], key: str) -> int:
+    if key in LOWER_IS_BETTER:
+        return int(np.argmin(figures)) if min(figures) <= (1 - _LEAST_SAVING) * figures[0] else 0
+    return int(np.argmax(figures)) if max(figures) >= figures[0] + LEAST_GAIN else 0
 
 
 def _waits_to_try(early: History) -> list[str]:
     """The quartiles of the delays so far, if they leave most of the early part to judge."""
-    delays = (early.event_time - early.time)[np.isfinite(early.event_time)]
+    delays = early.delays()
     quartiles = np.quantile(delays, [0.25, 0.5, 0.75]) if len(delays) else delays
     usable = [each for each in quartiles if 1 <= each <= (early.time[-1] - early.time[0]) / 4]
     return list(dict.fromkeys(describe_duration(each, digits=2) for each in usable))

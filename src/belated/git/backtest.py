@@ -1,14 +1,15 @@
 """The history replayed with only what was known at each commit, beside lines of production code added."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from belated.evaluation.judge import BASELINE, within_horizon
-from belated.evaluation.metrics import BLOCKS, T_95, auc, calibration_error, caught_in_top
+from belated.evaluation.figures import blocks_of, jackknife_margin
+from belated.evaluation.judge import BASELINE
+from belated.evaluation.metrics import BLOCKS, auc, calibration_error, caught_in_top
+from belated.evaluation.question import within_horizon
 from belated.git.project import Project
 from belated.git.risk import HORIZON, SIZE, WAIT, as_history, score_eras
 from belated.git.timeline import read_landed
@@ -106,7 +107,7 @@ def _jackknife(
     history: History, score: np.ndarray, chance: np.ndarray, end: float
 ) -> tuple[dict[str, Figures], dict[str, Figures]]:
     """The metrics, and their margins from leaving out each stretch of time in turn."""
-    whole, blocks = _measure(history, score, chance, end), np.arange(len(score)) * BLOCKS // max(len(score), 1)
+    whole, blocks = _measure(history, score, chance, end), blocks_of(len(score))
     parts = [
         _measure(history.select(rows), score[rows], chance[rows], end)
         for rows in (blocks != block for block in range(BLOCKS))
@@ -114,6 +115,6 @@ def _jackknife(
 
     def margin(name: str, key: str) -> float | None:
         values = np.array([part[name][key] for part in parts], float)
-        return None if np.isnan(values).any() else T_95 * math.sqrt((BLOCKS - 1) * values.var())
+        return None if np.isnan(values).any() else jackknife_margin(values)
 
     return whole, {name: {key: margin(name, key) for key in figures} for name, figures in whole.items()}

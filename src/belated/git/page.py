@@ -3,7 +3,8 @@
 import numpy as np
 
 from belated.evaluation.baseline import size_rule
-from belated.evaluation.judge import BASELINE, within_horizon
+from belated.evaluation.judge import BASELINE
+from belated.evaluation.question import within_horizon
 from belated.git import wording
 from belated.git.backtest import Backtest
 from belated.git.risk import HORIZON, SIZE, WAIT

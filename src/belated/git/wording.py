@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from belated.report.terminal import printable, table
-from belated.report.verdict import verdict
 
 if TYPE_CHECKING:
     from belated.git.advice import Advice
@@ -82,9 +81,11 @@ def backtest_rows(result: "Backtest") -> list[list[str]]:
 
 
 def backtest_verdict(result: "Backtest") -> str:
+    from belated.evaluation.verdicts import margin_verdict
+
     margins = {key: margin or 0.0 for key, margin in result.margins["lead"].items()}
     headings = {key: HEADINGS[key] for key in ("auc", "top_10")}
-    sentences = verdict(
+    sentences = margin_verdict(
         result.model, result.metrics["model"], "the baseline", result.metrics["baseline"], headings, margins
     )
     return sentences[0] if sentences else "There is too little history, or there are too few fixes, to judge a model."

@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from belated.data.durations import Duration
 from belated.data.features import FeatureSpec
 from belated.errors import InputError
 from belated.features.step import Step
@@ -25,7 +26,7 @@ class Offer(Flag):
 
 
 _REFUSALS = {
-    Offer.CHANCES: "Only Hindsight takes a horizon, a budget or costs. Leave them out, or use that model.",
+    Offer.CHANCES: "Only Hindsight takes a budget or costs. Leave them out, or use that model.",
     Offer.REASONS: "Only Hindsight explains its scores. Use that model, or do without the explanation.",
     Offer.SUSPICION: "Only Hindsight lists suspects. Use that model.",
 }
@@ -43,6 +44,15 @@ def require_offer(offers: Offer, wanted: Offer) -> None:
     """Refuse a request that none of `offers` meets."""
     if wanted not in offers:
         raise InputError(_REFUSALS[wanted])
+
+
+class Terms(NamedTuple):
+    """What a chance is of, and how flags are set. None is the model's default."""
+
+    horizon: Duration | None = None
+    budget: float | None = None
+    miss_cost: float | None = None
+    false_alarm_cost: float | None = None
 
 
 class Predictions(NamedTuple):
@@ -110,6 +120,14 @@ class Model(ABC):
 
     def horizon_for(self, wait: float) -> float:
         """The horizon of its chances, in seconds. Only for a model that offers them."""
+        raise NotImplementedError
+
+    @property
+    def terms(self) -> Terms:
+        return Terms()
+
+    def with_terms(self, terms: Terms) -> Self:
+        """The model with these terms in place of its own. Only if it offers chances."""
         raise NotImplementedError
 
     def with_prior(self, slopes: Mapping[str, float]) -> Self:

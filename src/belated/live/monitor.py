@@ -13,7 +13,10 @@ from belated.data.ids import as_id
 from belated.data.options import Options
 from belated.data.schema import Schema
 from belated.errors import InputError
+from belated.evaluation import contenders
+from belated.evaluation.horizons import default_durations
 from belated.evaluation.judge import Evaluation, judge
+from belated.evaluation.question import Question
 from belated.io.archive import stated_digest
 from belated.learners.base import Model, Offer, require_offer
 from belated.live.intake import Intake, Ready
@@ -52,6 +55,8 @@ class Monitor:
     Args:
         model: A stream model.
         wait: After this long with no event, an item is presumed negative.
+        horizon: What `evaluate` judges by, and what Hindsight's scores are the chance of. By default, the model's own,
+            or six waits.
         memory: How many of the latest items are remembered, besides all that still wait.
         features: The features' names. By default, those of the first item.
         text, missing, decimal, date_order, time_unit, time_origin: How to read values, as in `replay`.
@@ -73,6 +78,7 @@ class Monitor:
         model: Model,
         wait: Duration = "15d",
         *,
+        horizon: Duration | None = None,
         memory: int = DEFAULT_MEMORY,
         features: Iterable[str] | None = None,
         text: Collection[str] = (),
@@ -92,10 +98,13 @@ class Monitor:
             time_unit=time_unit,
             time_origin=time_origin,
         )
+        seconds = None if horizon is None else as_duration(horizon, "horizon")
+        if seconds is not None and Offer.CHANCES in model.offers:
+            model = model.with_terms(model.terms._replace(horizon=seconds))
         guarded = GuardedRun(Run(model, as_duration(wait, "wait"), memory))
         if features is not None:
             guarded.adopt(Schema().naming(features, options))
-        self._become(State(guarded, options, {}))
+        self._become(State(guarded, options, seconds, {}))
 
     def __getstate__(self) -> tuple[State, dict[Path, bytes]]:
         with self._lock:
@@ -114,6 +123,13 @@ class Monitor:
     def wait(self) -> float:
         """In seconds."""
         return self._guarded.run.wait
+
+    @property
+    def horizon(self) -> float:
+        """In seconds."""
+        if Offer.CHANCES in self.model.offers:
+            return self.model.horizon_for(self.wait)
+        return default_durations(self.wait, self._horizon).horizon
 
     @property
     def memory(self) -> int:
@@ -265,15 +281,28 @@ class Monitor:
             return dict(zip(run.ids_of(items[places]).tolist(), chances[places].tolist(), strict=True))
 
     def evaluate(self, size: str | None = None) -> Evaluation:
-        """How its scores did on the remembered items, beside a baseline on the feature `size` or the best one."""
+        """How its scores did on the remembered items whose horizon has ended.
+
+        The baseline has the model's budget or costs, and goes by the feature `size` or the best one.
+        """
         with self._lock:
             items, history = self._guarded.run.remembered()
             given = self._guarded.run.given_to(items)
         if len(items) == 0:
             raise InputError("There are no items to judge yet.")
         name = type(self.model).__name__.lower()
-        horizons = {name: self.model.horizon_for(self.wait)} if Offer.CHANCES in self.model.offers else {}
-        return judge(history, {name: (given["score"].copy(), given["flag"].copy())}, horizons, self.wait, size=size)
+        terms = self.model.terms
+        question = Question(
+            self.wait,
+            self.horizon,
+            terms.budget,
+            terms.miss_cost,
+            terms.false_alarm_cost,
+            is_papers=bool(self.schema.preset),
+        )
+        is_calibrated = Offer.CHANCES in self.model.offers
+        said = contenders.of_model(given["score"].copy(), given["flag"].copy(), is_calibrated, history, question)
+        return judge(history, {name: said}, question, size)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replace `path` with the whole state, or leave it as it was.
@@ -304,13 +333,14 @@ class Monitor:
         self._guarded = state.guarded
         self.intake = Intake(state.guarded, state.options)
         self.metadata = state.metadata
+        self._horizon = state.horizon
         self._lock = RLock()
         self._is_changing = False
         self._digests: dict[Path, bytes] = {}  # of each file, when this monitor last loaded or saved it
 
     def _state(self) -> State:
         self._require_whole()
-        return State(self._guarded, self.intake.options, self.metadata)
+        return State(self._guarded, self.intake.options, self._horizon, self.metadata)
 
     def _begin_change(self, schema: Schema) -> None:
         self._require_whole()

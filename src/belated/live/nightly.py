@@ -14,6 +14,7 @@ from belated.data.raw import RawColumn, RawTable
 from belated.data.reader import Reader
 from belated.data.schema import Schema
 from belated.evaluation.leaks import refuse_leaks
+from belated.evaluation.study import Asked
 from belated.learners.base import Model
 from belated.live.intake import Ready
 from belated.live.monitor import Monitor
@@ -40,13 +41,33 @@ class Night:
     readers: dict[str, Reader]
 
 
-def start(model: Model, wait: float, memory: int, items: Path, options: Options) -> tuple[Monitor, Scan]:
-    """A new monitor for a first file, and that file as it was read."""
-    scan = scan_stream(open_stream(items, options, Schema()), options, needs_events=False, wait=wait)
-    refuse_leaks(scan)
+def start(
+    model: Model, asked: Asked, memory: int, items: Path, events: Path | None, options: Options
+) -> tuple[Monitor, Scan, Night]:
+    """A new monitor whose durations fit its first files, and those files as they were read."""
+    given = asked.given(options)
+    scan = scan_stream(open_stream(items, options, Schema()), options, needs_events=False, wait=given.wait)
     if scan.schema.preset:
         model, _ = commit_guru.prepare(model, scan.history.features[:0])
-    return Monitor(model, wait, memory=memory), scan
+    night = check_night(Monitor(model), scan, items, events)
+    history = _with_events(night)
+    durations = asked.fitted(history, options, is_for_good=True)
+    refuse_leaks(scan, durations.horizon, history)
+    scan.reader.finish()
+    if durations.reason:
+        scan.reader.notes.append(durations.reason)
+    horizon = None if asked.horizon is None and not durations.reason else durations.horizon
+    return Monitor(model, durations.wait, horizon=horizon, memory=memory), scan, night
+
+
+def _with_events(night: Night) -> History:
+    """The night's items, with the events of both its files."""
+    history = night.items.history
+    event_time = history.event_time.copy()
+    for id, time in night.ready.batch.events:
+        if (row := night.ready.plan.row_of.get(id)) is not None:
+            event_time[row] = np.fmin(event_time[row], time)
+    return history._replace(event_time=event_time)
 
 
 def scan_items(monitor: Monitor, items: Path, options: Options) -> Scan:

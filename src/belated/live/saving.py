@@ -12,9 +12,8 @@ from belated.data.options import Options
 from belated.data.schema import Schema
 from belated.errors import InputError
 from belated.io.archive import Archive, open_archive, require_sound, save_archive
-from belated.learners.bagging.model import OB, OOB, ODaSC
 from belated.learners.base import Model
-from belated.learners.hindsight.model import Hindsight
+from belated.learners.catalogue import CLASSES
 from belated.live import migrations
 from belated.live.ledger import Ledger
 from belated.live.pauses import Checkpoint, GuardedRun, Stray
@@ -23,14 +22,14 @@ from belated.stream.strays import ITEMS_THAT_CONFIRM
 
 KIND = "stream state"
 VERSION = 2
-_MODELS: dict[str, Any] = {kind.__name__: kind for kind in (Hindsight, ODaSC, OOB, OB)}
 
 
 class State(NamedTuple):
-    """All that a monitor saves. `options` are the reading options that it was made with."""
+    """All that a monitor saves. `options` and `horizon` are those that it was made with."""
 
     guarded: GuardedRun
     options: Options
+    horizon: float | None
     metadata: dict[str, Any]
 
 
@@ -45,6 +44,7 @@ def save_state(state: State, path: Path) -> bytes:
         "model": type(run.model).__name__,
         "settings": _settings(run.model, run.wait),
         "wait": run.wait,
+        "horizon": state.horizon,
         "memory": run.ledger.memory,
         "options": {name: getattr(state.options, name) for name in state.options.keywords or ()},
         "metadata": state.metadata,
@@ -67,7 +67,7 @@ def load_state(path: Path) -> tuple[State, bytes]:
         if header["version"] == 1:
             header = migrations.from_version_1(header, archive)
         require_sound(0 <= header["wait"] < math.inf, len(header["checkpoints"]) < ITEMS_THAT_CONFIRM)
-        model = _MODELS[header["model"]](**header["settings"])
+        model = CLASSES[header["model"].lower()](**header["settings"])
 
         def read(description: dict[str, Any], part: Archive) -> Run:
             return _restore(Run(model, header["wait"], header["memory"]), description, part)
@@ -80,7 +80,10 @@ def load_state(path: Path) -> tuple[State, bytes]:
         strays = [Stray(*each) for each in header["strays"]]
         require_sound([len(stray.row) == len(run.schema.features) for stray in strays])
         options = Options.from_python(**header["options"])
-        return State(GuardedRun(run, checkpoints, strays), options, dict(header["metadata"])), archive.digest
+        horizon = header.get("horizon")
+        return State(
+            GuardedRun(run, checkpoints, strays), options, horizon and float(horizon), dict(header["metadata"])
+        ), archive.digest
 
 
 def _prefix(checkpoint: int) -> str:
@@ -88,7 +91,7 @@ def _prefix(checkpoint: int) -> str:
 
 
 def _settings(model: Model, wait: float) -> dict[str, Any]:
-    if type(model) not in _MODELS.values():
+    if type(model) not in CLASSES.values():
         raise InputError(f"Only belated's own models can be saved, not {type(model).__name__}.")
     settings = asdict(model)  # type: ignore[call-overload]
     if not isinstance(settings.get("horizon"), str | None):

@@ -82,11 +82,28 @@ def gmean_over_time(truth: np.ndarray, flags: Mapping[str, np.ndarray], skip: in
     return [chart("Over time", "The G-mean of the flags, over about the last hundred of each class.", draw)]
 
 
-def delays(delay: np.ndarray, wait: float, noun: str) -> list[Part]:
+def auc_by_period(labels: Sequence[str], aucs: Mapping[str, np.ndarray]) -> list[Part]:
+    places = np.arange(len(labels))
+
+    def draw(axes: Any) -> None:
+        axes.axhline(0.5, color="#cfd5dc", linewidth=1)
+        plot(
+            axes, {name: (places, each) for name, each in aucs.items()}, "period from", "AUC", marker="o", markersize=3
+        )
+        step = -(-len(labels) // 4)
+        axes.set_xticks(places[::step], labels[::step])
+
+    return [chart("Over time", "The AUC among the items of each period. Chance is 0.5.", draw)]
+
+
+def delays(delay: np.ndarray, wait: float, noun: str, horizon: float | None = None) -> list[Part]:
     if len(delay) == 0:
         return []
     low, high = np.quantile(delay, [0.02, 1.0])
-    low, high = max(min(low, wait / 2), max(wait, high) / 10_000, 1e-3), max(high * 1.001, 2 * wait, 1.0)
+    low, high = (
+        max(min(low, wait / 2), max(wait, high) / 10_000, 1e-3),
+        max(high * 1.001, 2 * wait, 2 * (horizon or 0), 1.0),
+    )
     ticks = [
         each
         for each in (1, 60, 3_600, DAY, 7 * DAY, 30 * DAY, 100 * DAY, 365 * DAY, 3_650 * DAY)
@@ -96,11 +113,14 @@ def delays(delay: np.ndarray, wait: float, noun: str) -> list[Part]:
     def draw(axes: Any) -> None:
         axes.hist(np.clip(delay, low, high), np.geomspace(low, high, 31), color=_COLOURS[0], rwidth=0.88)
         axes.axvline(max(wait, low), color=_COLOURS[1], label=f"the wait, {describe_duration(wait)}")
+        if horizon:
+            axes.axvline(max(horizon, low), color=_COLOURS[2], label=f"the horizon, {describe_duration(horizon)}")
         axes.set(xscale="log", xlabel="delay; the first bar holds all shorter ones too", ylabel=noun)
         axes.set_xticks(ticks, list(map(describe_duration, ticks)))
         axes.minorticks_off()
 
-    caption = f"{np.mean(delay > wait):.0%} of {noun} came after the wait."
+    caption = f"{np.mean(delay > wait):.0%} of {noun} came after the wait"
+    caption += f", and {np.mean(delay > horizon):.0%} after the horizon." if horizon else "."
     return [chart("How late the news comes", caption, draw)]
 
 

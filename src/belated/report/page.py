@@ -29,6 +29,13 @@ class Page:
     parts: list[Part]
 
     def save(self, path: Path) -> None:
-        template = jinja2.Template(files(__package__).joinpath("page.html").read_text("utf-8"), autoescape=True)
         with replacing(path) as file:
-            file.write(template.render(page=self).encode(errors="replace"))
+            file.write(self._render(is_fragment=False).encode(errors="replace"))
+
+    def as_fragment(self) -> str:
+        """Its contents alone, for a notebook, which has styles of its own."""
+        return self._render(is_fragment=True)
+
+    def _render(self, is_fragment: bool) -> str:
+        template = jinja2.Template(files(__package__).joinpath("page.html").read_text("utf-8"), autoescape=True)
+        return template.render(page=self, is_fragment=is_fragment)

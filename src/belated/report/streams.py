@@ -1,79 +1,137 @@
 """An evaluation of stream models, for people and for programs."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from belated.data.durations import describe_duration
+from belated.data.problems import counted
+from belated.evaluation import verdicts
+from belated.evaluation.figures import Estimate, difference, estimate, value_of
+from belated.evaluation.groups import Group
 from belated.evaluation.judge import BASELINE, Evaluation
+from belated.evaluation.question import TOP_SHARE
+from belated.evaluation.verdicts import show_figure
 from belated.report.terminal import figure, table
-from belated.report.verdict import verdict
 from belated.stream.reading import Stream
 
-HEADINGS = {
-    "gmean": "G-mean",
-    "recall_1": "recall 1",
-    "recall_0": "recall 0",
-    "precision": "precision",
-    "mcc": "MCC",
-    "auc": "AUC",
-    "top_10": "in top 10%",
-    "calibration_error": "calibration",
-}
+_MOST_REASONS = 3
+# A reason that rounds to 0.00 is not given.
+_LEAST_EFFECT = 0.005
 
 
 def as_lines(evaluation: Evaluation) -> list[str]:
-    header, *rows = as_rows(evaluation)
-    return [summary(evaluation), "", *table(header, rows), "", *verdicts(evaluation), *footnotes(evaluation)]
-
-
-def as_rows(evaluation: Evaluation) -> list[list[str]]:
-    headings = {key: text for key, text in HEADINGS.items() if key != "calibration_error" or evaluation.horizon}
-    rows = [[name, *(figure(figures[key]) for key in headings)] for name, figures in evaluation.metrics.items()]
-    return [["model", *headings.values()], *rows]
-
-
-def as_document(evaluation: Evaluation) -> dict[str, object]:
-    return {
-        "wait_seconds": evaluation.wait,
-        "horizon_seconds": evaluation.horizon,
-        **evaluation.counts,
-        "models": {name: {**evaluation.metrics[name], "lead": _leads(evaluation, name)} for name in evaluation.models},
-        "baseline": {"rule": evaluation.baseline, **evaluation.metrics[BASELINE]},
-        "verdicts": verdicts(evaluation),
-        "notes": evaluation.notes,
-    }
+    """What was predicted, how well and beside what; then the figures; then how they were taken."""
+    lines = [summary(evaluation), *verdicts.verdicts(evaluation), *beside(evaluation)]
+    for rows in (as_rows(evaluation), segment_rows(evaluation), period_rows(evaluation)):
+        if len(rows) > 1 and evaluation.counts["judged"]:
+            lines += ["", *table(rows[0], rows[1:])]
+    return [*lines, "", *footnotes(evaluation)]
 
 
 def summary(evaluation: Evaluation) -> str:
     counts = evaluation.counts
-    parts = [f"{counts['judged']:,} judged, of which {counts['events']:,} had an event"]
-    parts += [f"{counts['skipped']:,} skipped"] * bool(counts["skipped"])
-    parts += [f"{counts['young']:,} too young to judge"] * bool(counts["young"])
-    return f"{counts['items']:,} items, wait {describe_duration(evaluation.wait)}: {'; '.join(parts)}."
+    what = (
+        "any event, as in the ODaSC paper"
+        if evaluation.question.is_papers
+        else f"an event within {describe_duration(evaluation.horizon)}"
+    )
+    share = f" ({counts['events'] / counts['judged']:.1%})" if counts["judged"] else ""
+    return (
+        f"Predicting {what}: {counted(counts['judged'], 'item')} judged, of which {counts['events']:,}{share} had one."
+    )
 
 
-def verdicts(evaluation: Evaluation) -> list[str]:
-    """A sentence for each model on how it fared against the baseline."""
-    metrics, headings = evaluation.metrics, {key: HEADINGS[key] for key in ("gmean", "auc")}
-    return [
-        sentence
-        for name in evaluation.models
-        for sentence in verdict(
-            name, metrics[name], "the baseline", metrics[BASELINE], headings, evaluation.margins.get(name)
-        )
-    ]
+def beside(evaluation: Evaluation) -> list[str]:
+    """What the models were set beside, and what should temper the verdict."""
+    if not evaluation.has_enough_events:
+        return evaluation.notes
+    question = evaluation.question
+    terms = "with the same budget, " if question.budget else "with the same costs, " if question.threshold else ""
+    sentences = [f"The baseline goes by one feature alone, {terms}lately {evaluation.baseline}."]
+    if question.is_papers:
+        sentences = [f"The baseline goes by one feature alone, {terms}{evaluation.baseline}."]
+    if question.threshold is not None:
+        cost, policy = verdicts.constant_cost(evaluation)
+        sentences.append(f"Flagging {policy} would cost {show_figure('cost', cost)}.")
+    return [*sentences, *verdicts.caveats(evaluation), *evaluation.notes]
 
 
 def footnotes(evaluation: Evaluation) -> list[str]:
-    notes = [f"The baseline flags by one feature alone: {evaluation.baseline}."]
-    if evaluation.horizon:
-        young = evaluation.counts["young_for_calibration"]
-        left_out = f", without {young:,} items too young for that" if young else ""
-        horizon = describe_duration(evaluation.horizon)
-        notes.append(f"Calibration is the mean error of the chance of an event within {horizon}{left_out}.")
-    return notes + evaluation.notes
+    counts, question = evaluation.counts, evaluation.question
+    horizon = describe_duration(question.horizon)
+    parts = [f"{counts['skipped']:,} were skipped"] * bool(counts["skipped"])
+    parts += [f"{counts['young']:,} are too young to judge"] * bool(counts["young"])
+    notes = [f"Of {counted(counts['items'], 'item')}, {' and '.join(parts) or 'all were judged'}."]
+    if evaluation.held is not None:
+        notes.append(f"The horizon of {horizon} holds {evaluation.held:.0%} of the known events.")
+    notes.append(f"The wait is {describe_duration(question.wait)}.")
+    if not question.is_papers:
+        return [" ".join(notes)]
+    protocol = "The preset keeps the paper's protocol: any event counts, and an item is judged once its wait has ended."
+    return [" ".join(notes), f"{protocol} Calibration and log loss are for an event within {horizon}."]
+
+
+def headings(evaluation: Evaluation) -> dict[str, str]:
+    """The figures to show, with the one that the verdict goes by first."""
+    question = evaluation.question
+    top = f"top {100 * (question.budget or TOP_SHARE):g}%"
+    shown = {"auc": "AUC", "average_precision": "avg precision"}
+    shown |= {} if question.is_papers else {"log_loss": "log loss"}
+    if question.budget:
+        shown |= {"precision_at_budget": f"precision, {top}", "recall_at_budget": f"recall, {top}"}
+    shown |= {"flagged": "flagged", "precision": "precision", "recall": "recall"}
+    if evaluation.stakes.amount is not None:
+        shown |= {"amount_caught": "money flagged", "amount_at_budget": f"money, {top}"}
+    if question.threshold is not None:
+        shown["cost"] = "cost"
+    elif not question.budget:
+        shown["gmean"] = "G-mean"
+    if any(each.is_calibrated for each in evaluation.contenders.values()):
+        shown["calibration_error"] = "calibration"
+    return {evaluation.lead_metric: shown[evaluation.lead_metric]} | shown
+
+
+def as_rows(evaluation: Evaluation) -> list[list[str]]:
+    shown = headings(evaluation)
+    rows = [[name, *(show_figure(key, figures[key]) for key in shown)] for name, figures in evaluation.metrics.items()]
+    return [["model", *shown.values()], *rows]
+
+
+def period_rows(evaluation: Evaluation) -> list[list[str]]:
+    return _group_rows(evaluation, "period from", evaluation.periods if len(evaluation.periods) > 1 else [])
+
+
+def segment_rows(evaluation: Evaluation) -> list[list[str]]:
+    segments = evaluation.stakes.segments
+    return _group_rows(evaluation, segments.name if segments else "", evaluation.segments)
+
+
+def group_metric(evaluation: Evaluation) -> str:
+    """Within a group, flags are judged as they were set, since a budget is not spent evenly."""
+    by_flags = {"recall_at_budget": "recall", "amount_at_budget": "amount_caught", "cost": "cost"}
+    has_budget_or_costs = evaluation.question.budget or evaluation.question.threshold
+    return by_flags[evaluation.lead_metric] if has_budget_or_costs else "auc"
+
+
+def as_document(evaluation: Evaluation) -> dict[str, Any]:
+    question = evaluation.question
+    return {
+        "wait_seconds": question.wait,
+        "horizon_seconds": question.horizon,
+        "label": "any event" if question.is_papers else "an event within the horizon",
+        **evaluation.counts,
+        "share_of_events_within_horizon": evaluation.held,
+        "lead_metric": evaluation.lead_metric,
+        "models": {name: _describe_model(evaluation, name) for name in evaluation.models},
+        "baseline": {"rule": evaluation.baseline, **_describe(evaluation, BASELINE)},
+        "verdicts": verdicts.verdicts(evaluation),
+        "notes": [*verdicts.caveats(evaluation), *evaluation.notes, *footnotes(evaluation)[1:]],
+        "periods": [{"from": group.label, **_describe_group(group)} for group in evaluation.periods],
+        "segments": [{"segment": group.label, **_describe_group(group)} for group in evaluation.segments],
+    }
 
 
 def prediction_columns(
@@ -81,22 +139,6 @@ def prediction_columns(
 ) -> dict[str, Any]:
     ids = {} if stream.ids is None else {"id": stream.ids}
     return {"row": stream.rows, "score": score, "flag": flag, **ids, **(_reason_columns(reasons) if reasons else {})}
-
-
-def _reason_columns(reasons: Mapping[str, np.ndarray], most: int = 3) -> dict[str, list[str]]:
-    """For each item, the features that most raised and lowered its log-odds, and by how much."""
-    names, effects = list(reasons), np.column_stack(list(reasons.values()))
-    columns = {}
-    for heading, sign in (("raised", 1), ("lowered", -1)):
-        places = np.argsort(-sign * effects, axis=1, kind="stable")[:, :most]
-        rows = zip(places.tolist(), np.take_along_axis(effects, places, axis=1).tolist(), strict=True)
-        columns[heading] = [
-            "; ".join(
-                f"{names[place]} {effect:+.2f}" for place, effect in zip(*row, strict=True) if sign * effect >= 0.005
-            )
-            for row in rows
-        ]
-    return columns
 
 
 def suspect_lines(suspects: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -110,9 +152,69 @@ def suspect_lines(suspects: Sequence[Mapping[str, Any]]) -> list[str]:
     ]
 
 
-def _leads(evaluation: Evaluation, name: str) -> dict[str, object]:
-    leads: dict[str, object] = {}
-    for key, margin in evaluation.margins.get(name, {}).items():
-        lead = (evaluation.metrics[name][key] or 0.0) - (evaluation.metrics[BASELINE][key] or 0.0)
-        leads[key] = {"difference": lead, "interval": [lead - margin, lead + margin]}
-    return leads
+def _reason_columns(reasons: Mapping[str, np.ndarray]) -> dict[str, list[str]]:
+    """For each item, the features that most raised and lowered its log-odds, and by how much."""
+    names = list(reasons)
+    effects = np.column_stack(list(reasons.values()))
+    columns = {}
+    for heading, sign in (("raised", 1), ("lowered", -1)):
+        places = np.argsort(-sign * effects, axis=1, kind="stable")[:, :_MOST_REASONS]
+        rows = zip(places.tolist(), np.take_along_axis(effects, places, axis=1).tolist(), strict=True)
+        columns[heading] = [
+            "; ".join(
+                f"{names[place]} {effect:+.2f}"
+                for place, effect in zip(*row, strict=True)
+                if sign * effect >= _LEAST_EFFECT
+            )
+            for row in rows
+        ]
+    return columns
+
+
+def _group_rows(evaluation: Evaluation, heading: str, groups: list[Group]) -> list[list[str]]:
+    key = group_metric(evaluation)
+    first, *others = evaluation.metrics
+    rows = [
+        [
+            group.label,
+            f"{group.items:,}",
+            f"{group.events:,}",
+            figure(value_of(group.figures[first]["flagged"])),
+            *(show_figure(key, value_of(figures[key])) for figures in group.figures.values()),
+        ]
+        for group in groups
+    ]
+    return [[heading, "items", "events", "flagged", f"{headings(evaluation)[key]}: {first}", *others], *rows]
+
+
+def _describe(evaluation: Evaluation, name: str) -> dict[str, Any]:
+    figures = evaluation.figures[name] if evaluation.has_enough_events else {}
+    intervals = {key: estimate(figures, key) for key in figures}
+    defined = {key: [each.low, each.high] for key, each in intervals.items() if math.isfinite(each.low)}
+    return {**evaluation.metrics[name], "intervals": defined}
+
+
+def _describe_model(evaluation: Evaluation, name: str) -> dict[str, Any]:
+    keys = ["gmean", *evaluation.figures[name]] if evaluation.has_enough_events else []
+    described = _describe(evaluation, name) | {"lead": _leads({key: evaluation.lead(name, key) for key in keys})}
+    if evaluation.rival not in (None, name):
+        described["lead_over_rival"] = _leads({key: evaluation.lead(name, key, str(evaluation.rival)) for key in keys})
+    return described
+
+
+def _describe_group(group: Group) -> dict[str, Any]:
+    values = {name: {key: value_of(each) for key, each in figures.items()} for name, figures in group.figures.items()}
+    baseline = values.pop(BASELINE)
+    models = {
+        name: {**figures, "lead": _leads({"auc": difference(group.figures[name], group.figures[BASELINE], "auc")})}
+        for name, figures in values.items()
+    }
+    return {"items": group.items, "events": group.events, "models": models, "baseline": baseline}
+
+
+def _leads(leads: Mapping[str, Estimate]) -> dict[str, Any]:
+    return {
+        key: {"difference": lead.value, "interval": [lead.low, lead.high]}
+        for key, lead in leads.items()
+        if math.isfinite(lead.low)
+    }

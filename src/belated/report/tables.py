@@ -1,7 +1,7 @@
 """A cross-validation of table models, for people and for programs."""
 
+from belated.evaluation.verdicts import margin_verdict
 from belated.report.terminal import table
-from belated.report.verdict import verdict
 from belated.tabular.crossval import BASELINES, CrossValidation
 
 HEADINGS = {"auc": "AUC", "f1": "F1", "pd": "PD", "precision": "precision", "gmean": "G-mean"}
@@ -48,5 +48,7 @@ def verdicts(result: CrossValidation) -> list[str]:
         sentence
         for name, means in result.means.items()
         if name not in BASELINES
-        for sentence in verdict(name, means, f"the {rival} baseline", result.means[rival], {"auc": "AUC", "f1": "F1"})
+        for sentence in margin_verdict(
+            name, means, f"the {rival} baseline", result.means[rival], {"auc": "AUC", "f1": "F1"}
+        )
     ]

@@ -15,7 +15,7 @@ from belated.errors import InputError, cost_threshold, require_count, require_nu
 from belated.features.categories import LARGEST, RowMaker
 from belated.features.step import NEGATIVE, POSITIVE, SCORE, Step, lengthened
 from belated.io.archive import require_sound
-from belated.learners.base import LiveLearner, Model, Offer, Predictions
+from belated.learners.base import LiveLearner, Model, Offer, Predictions, Terms
 from belated.learners.hindsight import delays
 from belated.learners.hindsight.risk import sigmoid
 from belated.learners.hindsight.trainer import Trainer
@@ -93,6 +93,13 @@ class Hindsight(Model):
 
     def horizon_for(self, wait: float) -> float:
         return max(WAITS_IN_HORIZON * wait, 1.0) if self.horizon is None else as_duration(self.horizon, "horizon")
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.horizon, self.budget, self.miss_cost, self.false_alarm_cost)
+
+    def with_terms(self, terms: Terms) -> Self:
+        return replace(self, **terms._asdict())
 
     def with_prior(self, slopes: Mapping[str, float]) -> Self:
         return replace(self, prior=slopes) if self.prior is None else self

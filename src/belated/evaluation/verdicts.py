@@ -1,0 +1,172 @@
+"""The sentences that say who did better. A lead that chance could explain is never called a win."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+from belated.data.durations import describe_duration
+from belated.evaluation.figures import LOWER_IS_BETTER, Estimate, estimate, value_of
+from belated.evaluation.judge import BASELINE, LEAST_OF_EACH_CLASS, Evaluation
+from belated.evaluation.question import TOP_SHARE
+
+_CHANCE_AUC = 0.5
+# A decay is named when the AUC of the last third of the periods lies this far below the rest's, beyond chance.
+_LEAST_DECAY = 0.02
+
+
+def verdicts(evaluation: Evaluation) -> list[str]:
+    """For each model, a sentence against the baseline and one against any rival; or why there can be none."""
+    if not evaluation.has_enough_events:
+        return [_why_no_verdict(evaluation)]
+    others = {BASELINE: "the baseline"} | ({evaluation.rival: evaluation.rival} if evaluation.rival else {})
+    return [
+        comparison(evaluation, name, other, called)
+        for name in evaluation.models
+        if name != evaluation.rival
+        for other, called in others.items()
+    ]
+
+
+def comparison(evaluation: Evaluation, name: str, other: str, other_called: str) -> str:
+    """One contender against another, in the figure that the user's options point to."""
+    key = evaluation.lead_metric
+    lead = evaluation.lead(name, key, other)
+    what = metric_name(evaluation, key)
+    if math.isnan(lead.low):
+        return f"The events are too bunched in time to compare {name} with {other_called} in {what}."
+    ours, theirs = (show_figure(key, evaluation.metrics[each][key]) for each in (name, other))
+    figures = f"{ours} against {theirs} (difference {show_interval(key, lead)})"
+    is_ahead, is_behind = (lead.high < 0, lead.low > 0) if key in LOWER_IS_BETTER else (lead.low > 0, lead.high < 0)
+    if is_behind:
+        return f"{name} loses to {other_called} in {what}: {figures}."
+    if not is_ahead:
+        return f"The data can't tell {name} from {other_called} in {what}: {figures}."
+    if shortfall := _no_better_than_nothing(evaluation, name):
+        return f"{name} is ahead of {other_called} in {what}, {figures}, but {shortfall}."
+    return f"{name} beats {other_called} in {what}: {figures}."
+
+
+def caveats(evaluation: Evaluation) -> list[str]:
+    """Who does no better than chance, and who has lately done worse."""
+    if not evaluation.has_enough_events:
+        return []
+    sentences = []
+    for name in evaluation.metrics:
+        if not _beats_chance(evaluation, name):
+            auc = estimate(evaluation.figures[name], "auc")
+            called = "The baseline" if name == BASELINE else name
+            sentences.append(f"{called} does no better than chance: its AUC is {auc.value:.3f}{_span(auc)}.")
+        elif name not in (BASELINE, evaluation.rival) and (decay := _decay(evaluation, name)):
+            sentences.append(decay)
+    return sentences
+
+
+def metric_name(evaluation: Evaluation, key: str) -> str:
+    top = f"{100 * (evaluation.question.budget or TOP_SHARE):g}%"
+    names = {"auc": "AUC", "gmean": "G-mean", "cost": "total cost"}
+    return (
+        names
+        | {"recall_at_budget": f"recall at a budget of {top}", "amount_at_budget": f"money caught in the top {top}"}
+    )[key]
+
+
+def show_figure(key: str, value: float | None, sign: str = "") -> str:
+    if value is None or math.isnan(value):
+        return "n/a"
+    return f"{value:{sign},.{0 if abs(value) >= 100 else 2}f}" if key == "cost" else f"{value:{sign}.3f}"
+
+
+def show_interval(key: str, lead: Estimate) -> str:
+    value, low, high = (show_figure(key, each, "+") for each in lead)
+    return f"{value}, 95% interval {low} to {high}"
+
+
+def margin_verdict(
+    name: str,
+    own: Mapping[str, float | None],
+    rival_name: str,
+    rival: Mapping[str, float | None],
+    headings: Mapping[str, str],
+    margins: Mapping[str, float] | None = None,
+) -> list[str]:
+    """One sentence on several metrics, with half the 95% interval of each lead; none if they are all undefined."""
+    outcomes: dict[str, list[str]] = {}
+    for key, heading in headings.items():
+        ours, theirs = own[key], rival[key]
+        if ours is not None and theirs is not None:
+            lead = round(ours - theirs, 3) + 0.0
+            outcome = "beats" if lead > 0 else "loses to" if lead < 0 else "ties with"
+            if margins and abs(ours - theirs) <= margins[key]:
+                outcome = "can't be told from"
+            margin = f" ±{margins[key]:.3f}" if margins else ""
+            outcomes.setdefault(outcome, []).append(f"{heading} ({lead:+.3f}{margin})")
+    clauses = [f"{outcome} {rival_name} in {' and '.join(where)}" for outcome, where in outcomes.items()]
+    return [f"{name} {', and '.join(clauses)}."] if clauses else []
+
+
+def _why_no_verdict(evaluation: Evaluation) -> str:
+    counts, question = evaluation.counts, evaluation.question
+    option, length = ("wait", question.wait) if question.is_papers else ("horizon", question.horizon)
+    if counts["judged"] == 0:
+        cure = f"Shorten the {option} from {describe_duration(length)}" if counts["young"] else "Skip fewer items"
+        return f"No item is left to judge, so there is no verdict. {cure}."
+    is_short_of_events = counts["events"] < LEAST_OF_EACH_CLASS
+    count = counts["events"] if is_short_of_events else counts["judged"] - counts["events"]
+    having = "had an event" if is_short_of_events else "had none"
+    return (
+        f"There are too few {'events' if is_short_of_events else 'items without an event'} for a verdict: "
+        f"{count:,} of the judged items {having}, and it takes {LEAST_OF_EACH_CLASS}."
+    )
+
+
+def _beats_chance(evaluation: Evaluation, name: str) -> bool:
+    return estimate(evaluation.figures[name], "auc").low > _CHANCE_AUC
+
+
+def _no_better_than_nothing(evaluation: Evaluation, name: str) -> str | None:
+    """A lead over a poor rival is no win."""
+    if not _beats_chance(evaluation, name):
+        return "it ranks no better than chance"
+    if evaluation.lead_metric == "cost":
+        cost, policy = constant_cost(evaluation)
+        if (evaluation.metrics[name]["cost"] or 0.0) >= cost:
+            return f"flagging {policy} costs only {show_figure('cost', cost)}"
+    return None
+
+
+def constant_cost(evaluation: Evaluation) -> tuple[float, str]:
+    """The cost of flagging every item or none, whichever is less, and which that is."""
+    counts, question = evaluation.counts, evaluation.question
+    none = (question.miss_cost or 1) * counts["events"], "no item"
+    every = (question.false_alarm_cost or 1) * (counts["judged"] - counts["events"]), "every item"
+    return min(none, every)
+
+
+def _span(figure: Estimate) -> str:
+    return "" if math.isnan(figure.low) else f" (95% interval {figure.low:.3f} to {figure.high:.3f})"
+
+
+def _decay(evaluation: Evaluation, name: str) -> str | None:
+    periods = [
+        period
+        for period in evaluation.periods
+        if min(period.events, period.items - period.events) >= LEAST_OF_EACH_CLASS
+    ]
+    aucs = [estimate(period.figures[name], "auc") for period in periods]
+    n_late = len(periods) // 3
+    if n_late == 0 or any(value_of(period.figures[name]["auc"]) is None for period in periods):
+        return None
+    early, late = (_pooled(part) for part in (aucs[:-n_late], aucs[-n_late:]))
+    margin = math.hypot(early.high - early.value, late.high - late.value)
+    if not early.value - late.value > margin + _LEAST_DECAY:
+        return None
+    since = periods[-n_late].label
+    return f"{name} has done worse lately: an AUC of {late.value:.3f} from {since}, and {early.value:.3f} before."
+
+
+def _pooled(estimates: list[Estimate]) -> Estimate:
+    """The mean of independent estimates."""
+    margins = np.array([(each.high - each.low) / 2 for each in estimates])
+    mean = float(np.mean([each.value for each in estimates]))
+    return Estimate.around(mean, float(np.linalg.norm(margins)) / len(estimates), -math.inf, math.inf)

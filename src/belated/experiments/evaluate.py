@@ -1,0 +1,212 @@
+"""`belated.evaluate`: the command's work, for a frame or a path."""
+
+import os
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from belated.data.durations import Duration
+from belated.data.frames import raw_table
+from belated.data.options import Options
+from belated.data.schema import Schema
+from belated.errors import InputError, require_count
+from belated.evaluation.evaluate import judge_replays, replay_all
+from belated.evaluation.extras import Wishes
+from belated.evaluation.judge import BASELINE, Evaluation
+from belated.evaluation.question import Question
+from belated.evaluation.study import Asked, Study, study_table
+from belated.learners.base import Model, Offer, Terms, offers_of, require_offer
+from belated.learners.catalogue import CLASSES
+from belated.report import streams
+from belated.report.terminal import Progress, printable
+from belated.stream.files import open_stream
+from belated.stream.reading import Stream
+from belated.stream.replay import Replay
+from belated.stream.schedule import DEFAULT_MEMORY
+
+_READING = (
+    *("time", "event_time", "label", "delay", "id", "ignore", "keep", "text", "preset", "missing"),
+    *("decimal", "date_order", "time_unit", "time_origin", "sheet", "header"),
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result(Mapping[str, Any]):
+    """What `belated evaluate` prints. It shows as that text, and is a mapping with the keys of `--json`.
+
+    Attributes:
+        replays: By model, what it said about each row of `stream`.
+        reading_notes: What was decided about the data and the durations.
+    """
+
+    evaluation: Evaluation
+    stream: Stream
+    replays: dict[str, Replay]
+    reading_notes: list[str]
+
+    def __repr__(self) -> str:
+        return "\n".join(map(printable, [*streams.as_lines(self.evaluation), *self.reading_notes]))
+
+    def __getitem__(self, key: str) -> Any:
+        return self._document[key]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._document)
+
+    def __len__(self) -> int:
+        return len(self._document)
+
+    @property
+    def metrics(self) -> dict[str, dict[str, float | None]]:
+        """By model, rival and "baseline"; ready for `pandas.DataFrame`."""
+        return self.evaluation.metrics
+
+    @property
+    def verdicts(self) -> list[str]:
+        return self["verdicts"]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The document of `--json`."""
+        return dict(self)
+
+    def predictions(self, model: str | None = None) -> dict[str, Any]:
+        """The columns of `--predictions`, for the named model or the first."""
+        replay = self.replays[model or next(iter(self.replays))]
+        return streams.prediction_columns(self.stream, replay.score, replay.flag, replay.reasons)
+
+    def save_report(self, path: str | os.PathLike[str], title: str = "Evaluation") -> None:
+        """Write the page of `--report`."""
+        from belated.report.stream_page import stream_page
+
+        stream_page(self.evaluation, title).save(Path(path))
+
+    @cached_property
+    def _document(self) -> dict[str, Any]:
+        return streams.as_document(self.evaluation)
+
+    def _repr_html_(self) -> str:
+        from belated.report.stream_page import stream_page
+
+        return stream_page(self.evaluation, "", with_charts=False).as_fragment()
+
+
+def evaluate(
+    data: Any,
+    model: Any = "hindsight",
+    *,
+    wait: Duration | None = None,
+    horizon: Duration | None = None,
+    budget: float | None = None,
+    miss_cost: float | None = None,
+    false_alarm_cost: float | None = None,
+    amount: str | None = None,
+    rival: str | None = None,
+    by: str | None = None,
+    skip: int = 0,
+    as_of: Any = None,
+    seed: int = 0,
+    explain: bool = False,
+    memory: int = DEFAULT_MEMORY,
+    threads: int | None = None,
+    working: Progress | None = None,
+    **reading: Any,
+) -> Result:
+    """Replay a history, and judge models on "an event within the horizon" beside a baseline.
+
+    Args:
+        data: A pandas or Polars frame, or the path of a file, with `time`, `event_time`, any `id`, and features.
+        model: A stream model or its name; a list of them; or a dict of them by the names to show.
+        wait, horizon: With neither given, both are fitted to the delays if the defaults would not do.
+        budget, miss_cost, false_alarm_cost: How the models and the baseline set their flags.
+        amount, rival, by: The columns with what an item puts at stake, someone else's score, and the segments.
+        skip: So many first items are not judged.
+        as_of: When the data ends; by default, at its latest time.
+        seed: For the models that are given by name.
+        explain, memory, threads: As in `replay`.
+        working: Makes a progress bar, given a description and a total.
+        reading: The command's reading options, such as `time="booked"`, `ignore=["note"]` or `preset="commit-guru"`.
+
+    >>> import belated, pandas
+    >>> X, time, event_time = belated.generate(5_000)
+    >>> result = belated.evaluate(pandas.DataFrame(X).assign(time=time, event_time=event_time), budget=0.1)
+    >>> result["lead_metric"], result.verdicts[0].split(":")[0]
+    ('recall_at_budget', 'hindsight beats the baseline in recall at a budget of 10%')
+    """
+    require_count("skip", skip, 0, 2**62)
+    models = _by_name(model, seed)
+    terms = settle_terms(models, Terms(horizon, budget, miss_cost, false_alarm_cost))
+    is_read = isinstance(data, Study)  # the command reads first, so as to tell of that before the long work
+    study = data if is_read else _study(data, Asked(wait, terms.horizon, as_of), Wishes(rival, amount, by), reading)
+    stream, extras = study.finish()
+    question = question_of(study, terms, skip)
+    models = {name: asking(each, question) for name, each in models.items()}
+    bar = working("Replaying", len(models) * len(stream.rows)) if working else nullcontext(None)
+    with bar as advance:
+        replays = replay_all(
+            stream, models, question.wait, explain=explain, memory=memory, threads=threads, progress=advance
+        )
+        evaluation = judge_replays(stream, models, replays, question, extras)
+    if study.durations.reason:
+        evaluation.notes.append(study.durations.reason)
+    return Result(evaluation, stream, replays, study.scan.reader.notes)
+
+
+def question_of(study: Study, terms: Terms, skip: int = 0) -> Question:
+    wait, horizon, _ = study.durations
+    is_papers = bool(study.scan.schema.preset)
+    return Question(wait, horizon, terms.budget, terms.miss_cost, terms.false_alarm_cost, skip, study.as_of, is_papers)
+
+
+def asking(model: Model, question: Question) -> Model:
+    """The model, set to answer this question if it can be."""
+    if Offer.CHANCES not in model.offers:
+        return model
+    return model.with_terms(Terms(question.horizon, question.budget, question.miss_cost, question.false_alarm_cost))
+
+
+def _study(data: Any, asked: Asked, wishes: Wishes, reading: dict[str, Any]) -> Study:
+    if unknown := [name for name in reading if name not in _READING]:
+        raise TypeError(f"evaluate() got an unexpected keyword argument {unknown[0]!r}")
+    defaults = {name: getattr(Options, name) for name in _READING}
+    options = Options.from_python(like_a_file=True, **defaults | reading)
+    if isinstance(data, str | os.PathLike):
+        table = open_stream(Path(data), options, Schema())
+    elif hasattr(data, "columns"):
+        table = raw_table(data)
+    else:
+        raise InputError(f"data must be a frame or a path, not a {type(data).__name__}.")
+    return study_table(table, options, asked, wishes)
+
+
+def _by_name(model: Any, seed: int) -> dict[str, Model]:
+    is_one = isinstance(model, str | Model) or not isinstance(model, Collection)
+    given = model.values() if isinstance(model, Mapping) else [model] if is_one else model
+    models = [
+        CLASSES[each.lower()](seed=seed) if isinstance(each, str) and each.lower() in CLASSES else each
+        for each in given
+    ]
+    for each in models:
+        if not isinstance(each, Model):
+            raise InputError(f"model must be a stream model, or one of {', '.join(CLASSES)}; not {each!r}.")
+    names = list(map(str, model)) if isinstance(model, Mapping) else [type(each).__name__.lower() for each in models]
+    if not names or len({*names, BASELINE}) <= len(names):
+        raise InputError("Each model needs a name of its own. Give them as a dict by name.")
+    return dict(zip(names, models, strict=True))
+
+
+def settle_terms(models: Mapping[str, Model], given: Terms) -> Terms:
+    """Those that are given, or else the models' own, on which they must agree."""
+    if given._replace(horizon=None) != Terms():
+        require_offer(offers_of(models.values()), Offer.CHANCES)
+    settled = []
+    for name, value, *own in zip(Terms._fields, given, *(model.terms for model in models.values()), strict=True):
+        stated = [each for each in own if each is not None]
+        if value is None and any(each != stated[0] for each in stated):
+            raise InputError(
+                f"The models differ in their {name}, so they answer different questions. Give one for all."
+            )
+        settled.append(next(iter(stated), None) if value is None else value)
+    return Terms(*settled)
