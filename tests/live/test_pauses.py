@@ -114,3 +114,15 @@ def test_a_monitor_can_be_copied_and_pickled(copy):
     live = Monitor(MODEL)
     feed(live, X, time, event_time, range(200))
     assert feed(copy(live), X, time, event_time, range(200, 300)) == feed(live, X, time, event_time, range(200, 300))
+
+
+def test_one_source_with_a_wrong_year_never_takes_the_clock():
+    X, time, event_time = untidy(0, 200)
+    live = Monitor(MODEL)
+    scores = feed(live, X, time, event_time, range(100))
+    for row in range(100, 200):
+        if row % 5 == 0:
+            live.observe(f"stray {row}", X.iloc[row].to_dict(), time[row] + 10 * YEAR)
+        scores += feed(live, X, time, event_time, [row])
+    assert scores == belated.replay(MODEL, X, time, event_time).score.tolist()
+    assert (live.clock, live.counts()["stray_items"]) == (time[-1], 20)

@@ -172,8 +172,13 @@ class GuardedRun:
         return bool(near)
 
     def _drop_confirmed(self) -> None:
-        while self.checkpoints and _n_items(self.run) - _n_items(self.checkpoints[0].run) >= ITEMS_THAT_CONFIRM:
+        while self.checkpoints and self._n_new_since(self.checkpoints[0].run) >= ITEMS_THAT_CONFIRM:
             del self.checkpoints[0]
+
+    def _n_new_since(self, earlier: Run) -> int:
+        """Strays that were taken back confirm nothing, or one source with a wrong year would win in the end."""
+        n_taken_back = max(earlier.tallies["stray_items"] - self.run.tallies["stray_items"], 0)
+        return _n_items(self.run) - _n_items(earlier) - n_taken_back
 
     def _tell_checkpoints(self, events: list[tuple[str, float]]) -> None:
         for checkpoint in self.checkpoints:
