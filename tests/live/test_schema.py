@@ -185,3 +185,9 @@ def test_running_out_of_memory_is_not_called_damage(tmp_path, monkeypatch):
     monkeypatch.setattr("belated.io.archive.Archive.array", run_out)
     with pytest.raises(MemoryError):
         Monitor.load(tmp_path / "state")
+
+
+def test_the_saved_unit_holds_for_days_that_count_from_about_now(run, tmp_path):
+    run("update", pd.DataFrame({"time": np.arange(-60, 0), "amount": np.arange(60) % 7}), "--time-unit", "days")
+    run("update", "time,amount\n20,1\n")
+    assert Monitor.load(tmp_path / "state").clock == 20 * DAY

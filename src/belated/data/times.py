@@ -8,14 +8,14 @@ import numpy as np
 
 from belated.data import zones
 from belated.data.dates import read_dates
-from belated.data.options import Advice, Options
+from belated.data.options import TIME_UNITS, Advice, Options
 from belated.data.placeholders import are_round_numbers
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Column
 from belated.data.shapes import Shapes
 from belated.data.survey import Survey
-from belated.data.time_units import UNIX, TimeUnit, named_unit, shown_unit
+from belated.data.time_units import LEAST_UNIX_TIME, UNIX, TimeUnit, named_unit, shown_unit
 from belated.data.words import GAPS_AMONG_FIGURES
 from belated.errors import InputError
 
@@ -147,6 +147,9 @@ def _choose_unit(options: Options, numbers: np.ndarray, column: Column, near: fl
     if math.isnan(near):
         return candidates[0]
     middle = np.partition(numbers, len(numbers) // 2)[[len(numbers) // 2]]
+    if known and known[0].name in TIME_UNITS and abs(middle[0]) < LEAST_UNIX_TIME:
+        # A small number never shows itself to be seconds, though as such it may lie nearer to a start in 1970.
+        candidates = [unit for unit in candidates if unit.name != UNIX]
     distances = np.nan_to_num([abs(unit.seconds(middle)[0] - near) for unit in candidates], nan=np.inf)
     if known and distances[0] <= _PLAINLY_NEARER * distances.min():
         return known[0]
