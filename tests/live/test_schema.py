@@ -191,3 +191,11 @@ def test_the_saved_unit_holds_for_days_that_count_from_about_now(run, tmp_path):
     run("update", pd.DataFrame({"time": np.arange(-60, 0), "amount": np.arange(60) % 7}), "--time-unit", "days")
     run("update", "time,amount\n20,1\n")
     assert Monitor.load(tmp_path / "state").clock == 20 * DAY
+
+
+def test_the_saved_mark_settles_a_column_that_had_only_whole_numbers(run, history, tmp_path):
+    history = history.assign(shop=np.arange(400) % 50)
+    run("update", history, sep="\t", decimal=",")
+    run("update", f"id\ttime\tamount\tshop\nnew\t{history.time.max():.0f}\t5\t1.234\n")
+    again = {"amount": 5, "shop": 1234}
+    Monitor.load(tmp_path / "state").observe("new", again, history.time.max())  # other features would be refused

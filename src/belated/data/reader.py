@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,13 @@ _GLANCE = 1_000
 _MARK_NAMES = {mark: name for name, mark in DECIMAL_MARKS.items()}
 
 
+class _Shown(NamedTuple):
+    """The decimal marks or date orders that a table's columns show; and those that differ from a column's saved one."""
+
+    all: set[str]
+    changed: set[str]
+
+
 class Reader:
     """Reads the columns of one table. A cell that does not fit becomes a gap and a problem; `finish` acts on those.
 
@@ -39,7 +47,11 @@ class Reader:
         self._saved = {name_key(column.name): column for column in (*saved.features, *saved.roles.values())}
         self._columns = [*table.columns, *besides]
         self._surveys: dict[RawColumn, Survey] = {}
-        self._shown: dict[str, dict[RawColumn, str | None]] = {"decimal": {}, "date_order": {}}
+        self._saved_spellings = {
+            spelling: {getattr(column, spelling) for column in self._saved.values()} - {None}
+            for spelling in ("decimal", "date_order")
+        }
+        self._shown: dict[str, _Shown] = {}
 
     def survey(self, raw: RawColumn) -> Survey:
         if raw not in self._surveys:
@@ -117,8 +129,9 @@ class Reader:
 
     def plain_numbers(self, raw: RawColumn, column: Column) -> np.ndarray | None:
         """The numbers that the source gave at once, if they are right for this column."""
-        expected = DECIMAL_MARKS.get(self.options.decimal or "") or column.decimal
-        if raw.numbers is None or (raw.mark and expected and raw.mark != expected):
+        own_mark = DECIMAL_MARKS.get(self.options.decimal or "") or column.decimal
+        expected = {own_mark} if own_mark else self._saved_spellings["decimal"]
+        if raw.numbers is None or (raw.mark and expected - {raw.mark}):
             return None
         return without_gaps(raw.numbers, column)
 
@@ -146,15 +159,13 @@ class Reader:
         Other columns that show a change from the saved spelling come first, then the column's saved spelling, and
         last whatever all the others agree on.
         """
+        if spelling not in self._shown:
+            self._shown[spelling] = self._find_shown(spelling, shown_by)
         shown = self._shown[spelling]
-        if not shown:
-            shown.update((raw, shown_by(raw)) for raw in self._columns)
-        saved = {key: getattr(each, spelling) for key, each in self._saved.items()}
-        changed = {value for raw, value in shown.items() if value != saved.get(name_key(raw.name))}
-        for candidates in (changed, {getattr(column, spelling)}, {*shown.values(), *saved.values()}):
-            candidates.discard(None)
+        own = {getattr(column, spelling)} - {None}
+        for candidates in (shown.changed, own, shown.all | self._saved_spellings[spelling]):
             if len(candidates) == 1:
-                return candidates.pop()
+                return next(iter(candidates))
         return None
 
     def refuse_unreadable(self, raw: RawColumn) -> np.ndarray:
@@ -180,6 +191,15 @@ class Reader:
         if self.table.is_one_item:
             return holds
         return f"{self.table.locate(int(self.table.rows[rows.argmax()]))}, column {holds}"
+
+    def _find_shown(self, spelling: str, shown_by: Callable[[RawColumn], str | None]) -> _Shown:
+        shown = _Shown(set(), set())
+        for raw in self._columns:
+            if value := shown_by(raw):
+                shown.all.add(value)
+                if value != getattr(self._saved.get(name_key(raw.name)), spelling, None):
+                    shown.changed.add(value)
+        return shown
 
     def _spelt_numbers(self, raw: RawColumn, column: Column, cure: str | None) -> tuple[Column, np.ndarray, np.ndarray]:
         survey = Survey(_without_unit(raw.cells, column.unit)) if column.unit else self.survey(raw)
