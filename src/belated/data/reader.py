@@ -21,6 +21,8 @@ from belated.data.words import GAPS_AMONG_FIGURES, TRUTHS, as_text, name_key
 _LONGEST_SHOWN = 80  # characters of a cell
 # So many first numbers tell whether a column has fractions, and so has shown its decimal mark.
 _GLANCE = 1_000
+# A hint compares a name with every column's, which would take minutes for a wide file that lacks them all.
+_MOST_HINTS = 20
 _MARK_NAMES = {mark: name for name, mark in DECIMAL_MARKS.items()}
 
 
@@ -62,7 +64,9 @@ class Reader:
         """The one column of this name; or None, and a problem."""
         raw = self.table.find(name)
         if raw is None:
-            self.problems.append(Problem(f"There is no column {name!r}.", f"{cure} {self.table.hint(name)}", name))
+            if len(self.problems) < _MOST_HINTS:
+                cure = f"{cure} {self.table.hint(name)}"
+            self.problems.append(Problem(f"There is no column {name!r}.", cure, name))
         return raw
 
     def refuse(self, raw: RawColumn, is_bad: np.ndarray, reason: str, cure: str = "Correct it.") -> None:

@@ -18,6 +18,8 @@ class Database:
     def __init__(self) -> None:
         self._connection = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
         self._connection.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+        # This step of planning takes quadratic time: over a minute for 1,500 columns with gaps.
+        self._connection.execute("SET disabled_optimizers = 'common_subexpressions'")
         self._folder = tempfile.TemporaryDirectory()
         weakref.finalize(self, self._folder.cleanup)
         self._has_texts = False
