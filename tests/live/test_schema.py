@@ -199,3 +199,10 @@ def test_the_saved_mark_settles_a_column_that_had_only_whole_numbers(run, histor
     run("update", f"id\ttime\tamount\tshop\nnew\t{history.time.max():.0f}\t5\t1.234\n")
     again = {"amount": 5, "shop": 1234}
     Monitor.load(tmp_path / "state").observe("new", again, history.time.max())  # other features would be refused
+
+
+def test_events_on_the_first_day_of_1970_are_real_where_the_items_are():
+    time = pd.to_datetime(np.arange(100), unit="m")
+    live = Monitor(MODEL)
+    live.observe_many(range(100), np.ones((100, 1)), time, (time + pd.Timedelta(minutes=30)).ceil("10min"))
+    assert not np.isnan(live.items()["event_time"]).any()

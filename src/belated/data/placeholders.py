@@ -72,7 +72,9 @@ def among_events(seconds: np.ndarray, numbers: np.ndarray, item_time: np.ndarray
         item_time: The time of each event's item, or NaN.
         items: The span of all the items that are known.
     """
-    is_round = are_round(seconds, numbers)
+    # Times that count from a start of the user's own lie on a round date, 1 January 1970, and so do their items.
+    is_among_items = (items.first < seconds) & (seconds < items.last + DAY)
+    is_round = np.where(is_among_items, are_round_numbers(numbers), are_round(seconds, numbers))
     is_common = seconds == _commonest(seconds, item_time)
     found = is_round & np.isnan(seconds)
     if items.first > items.last or not (is_round.any() or is_common.any()):
