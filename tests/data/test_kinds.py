@@ -114,3 +114,8 @@ def test_every_number_comes_back_to_the_bit(read, seed):
     accountants = [f"(${text[1:]})" if text[0] == "-" else f"${text}" for text in grouped]
     for cells in (grouped, european, accountants, [f"{number:.17e}" for number in numbers]):
         assert read(cells)[1].tolist() == [float(f"{number:.6f}") for number in numbers]
+
+
+def test_version_numbers_are_no_dates(read):
+    assert read([f"{row % 3 + 9}.{row % 5 + 1}.{row % 3 + 10}" for row in range(60)])[0]
+    assert not read([f"{row % 28 + 1:02}.{row % 5 + 1:02}.24" for row in range(60)])[0]

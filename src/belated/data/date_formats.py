@@ -29,6 +29,7 @@ _HALF = re.compile(r"(?<![a-z])(?P<half>[ap])\.?m\b\.?")
 _OFFSET = re.compile(r"(?P<sign>[-+])(?P<hours>99?)(?::?(?P<minutes>99))?(?!9)")
 _ZONE_NAME = re.compile(r"[A-Z][a-z]+(?:/[A-Z][A-Za-z_-]+)+")
 _REMARK = re.compile(r"\([a-z ]*\)")  # JavaScript's "(Central European Standard Time)"
+_VERSION = re.compile(r"(9\.99?|99\.9)\.99")  # such as 10.1.12; a date with a short year is nearly always padded
 _PUNCTUATION = re.compile(r"[-\s/.,:_\[\]]*")
 
 
@@ -102,6 +103,8 @@ def date_format(shape: str) -> DateFormat | None:
     if not days:
         return None
     is_sure = all(day.day is not None or (month and _width(day.year) == 4) for day in days.values())
+    if clock is None and _VERSION.fullmatch(shape.strip()):
+        is_sure = False
     return DateFormat(days, clock, offset, None if offset else zone, bool(is_sure))
 
 
