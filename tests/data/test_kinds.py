@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from reading import Table
 
@@ -119,3 +120,12 @@ def test_every_number_comes_back_to_the_bit(read, seed):
 def test_version_numbers_are_no_dates(read):
     assert read([f"{row % 3 + 9}.{row % 5 + 1}.{row % 3 + 10}" for row in range(60)])[0]
     assert not read([f"{row % 28 + 1:02}.{row % 5 + 1:02}.24" for row in range(60)])[0]
+
+
+@pytest.mark.parametrize("series", [lambda cells: pd.Series(cells, dtype="Int64"), pl.Series], ids=["pandas", "polars"])
+def test_long_codes_keep_their_digits_beside_a_gap(series):
+    cells = [2**60 + 1, None, 2**60 + 2]
+    column = series(cells).rename("x")
+    options = Options.from_python(text="x")
+    _, expected = features_of(pd.DataFrame({"x": cells}, dtype=object), options)
+    np.testing.assert_array_equal(features_of(column.to_frame(), options)[1].values, expected.values)

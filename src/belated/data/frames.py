@@ -42,7 +42,11 @@ def raw_column(name: str, values: Any) -> RawColumn:
     array = np.asarray(values) if dtype is not None else np.array(values, dtype=object)
     if array.ndim != 1:
         raise InputError(f"{name} must hold one value for each item, not have shape {array.shape}.")
-    return array_column(name, array, is_categorical)
+    column = array_column(name, array, is_categorical)
+    if array.dtype.kind == "f" and str(dtype).lower().startswith(("int", "uint")):
+        # A gap turned whole numbers into floats, which lose the last digits of a long code.
+        column.load = lambda: Cells.of(values.to_list() if hasattr(values, "to_list") else list(values))
+    return column
 
 
 def array_column(name: str, array: np.ndarray, is_categorical: bool = False) -> RawColumn:
