@@ -282,3 +282,12 @@ def test_a_table_model_remembers_its_decimal_mark(cli, defects, save, write, tmp
         cli.json("table", "predict", tmp_path / "model", write(f"id;a\nx;{a}\n")) for a in ("1,234", "1.2340")
     )
     assert one == other
+
+
+@pytest.mark.parametrize(
+    ("column", "cells"), [("fraud", [1, -1]), ("fraud", [1, None]), ("FinalStatus", ["bad", "ok"])]
+)
+def test_other_spellings_of_a_label_do_not_make_every_row_an_event(cli, frame, save, tmp_path, column, cells):
+    events = save(pd.DataFrame({"id": [1, 2], "time": frame.time.max(), column: cells}), "events.csv")
+    arguments = "update", tmp_path / "state", save(frame.drop(columns="event_time")), "--events", events
+    assert f"--ignore '{column}'" in cli.error(*arguments)

@@ -75,9 +75,9 @@ def decide(column: Column, survey: Survey) -> Decision:
 
 
 def may_be_labels(survey: Survey) -> bool:
-    """Whether the cells are all 1 or 0, yes or no, or gaps."""
+    """Whether the cells are all 1, 0 or -1, yes or no, or gaps."""
     words = survey.words(~survey.numbers.is_number).values()
-    return _are_binary(survey.numbers.read_with(".")) and all(word in _OPEN_WORDS for word in words)
+    return _are_binary(abs(survey.numbers.read_with("."))) and all(word in _OPEN_WORDS for word in words)
 
 
 def is_plain_word(word: str) -> bool:

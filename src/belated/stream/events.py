@@ -1,5 +1,6 @@
 """Events that come apart from their items, in a file or from a Python caller."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ from belated.stream.files import read_events_of
 
 # A column of such a name says how items ended, so that not every row need be an event.
 _OUTCOME_WORDS = frozenset({"label", "outcome", "status", "state", "result", "class", "target", "event", "y"})
+_WORD_OF_A_NAME = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # in final_status, FinalStatus or final.status
 
 # The time of the item with each id, or NaN.
 ItemTimes = Callable[[list[str]], np.ndarray]
@@ -109,10 +111,12 @@ def _refuse_hidden_labels(reader: Reader, schema: Schema, used: set[RawColumn], 
         as_ignored = Advice("ignore", raw.name, "if every row is one")
         if kinds.may_be_labels(reader.survey(raw)):
             _, label = reader.numbers(raw, Column(raw.name, Kind.YES_NO))
-            if (is_zero := has_event & (label == 0)).any():
-                cure = reader.options.advise(as_label, as_ignored, otherwise="")
-                reader.refuse_column(raw, is_zero, "which may mean that this row is no event", cure)
-        elif not _OUTCOME_WORDS.isdisjoint(name_key(raw.name).split("_")):
+            is_negative = label != 1 if (label == 1).any() else label == 0  # beside a 1, so may be -1 or a gap
+            if (is_doubtful := has_event & is_negative).any():
+                advice = [as_label, as_ignored] if (label[is_doubtful] == 0).all() else [as_ignored]
+                cure = reader.options.advise(*advice, otherwise="Keep only the rows that are events")
+                reader.refuse_column(raw, is_doubtful, "which may mean that this row is no event", cure)
+        elif not _OUTCOME_WORDS.isdisjoint(map(str.lower, _WORD_OF_A_NAME.findall(raw.name))):
             words = raw.cells.map(word_key, object)[has_event]
             if len(set(words.tolist())) > 1:
                 cure = reader.options.advise(as_ignored, otherwise="Keep only the rows that are events")
