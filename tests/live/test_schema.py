@@ -206,3 +206,15 @@ def test_events_on_the_first_day_of_1970_are_real_where_the_items_are():
     live = Monitor(MODEL)
     live.observe_many(range(100), np.ones((100, 1)), time, (time + pd.Timedelta(minutes=30)).ceil("10min"))
     assert not np.isnan(live.items()["event_time"]).any()
+
+
+def test_midnights_that_come_one_by_one_are_dates_as_in_the_replay(history):
+    time = pd.to_datetime(history.time, unit="s")
+    dates = pd.to_datetime(history.event_time + DAY, unit="s").dt.floor("D")
+    live = Monitor(MODEL)
+    scores = []
+    for row in range(len(history)):
+        scores.append(live.observe(row, {"amount": history.amount[row]}, time[row]).score)
+        if pd.notna(dates[row]):
+            live.report(row, dates[row])
+    assert scores == belated.replay(MODEL, history[["amount"]], time, dates).score.tolist()

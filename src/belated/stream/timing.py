@@ -20,7 +20,7 @@ from belated.stream import strays
 # Fewer rows, or a longer span than this count of days could have, raise no doubt that small numbers are seconds.
 _LEAST_ROWS_IN_DOUBT = 20
 _MOST_DAYS = 40_000
-# So many distinct events, all at midnight, are dates.
+# So many distinct events, all at midnight, are dates, even if earlier ones had a time of day.
 _LEAST_MIDNIGHTS = 5
 
 
@@ -172,9 +172,10 @@ def _at_the_end_of_bare_dates(times: Times, item_time: np.ndarray) -> Times:
         is_on_its_items_day = (seconds < item_time) & (item_time < seconds + DAY)
         is_stated = times.numbers == seconds  # seconds say just what they mean
         are_many = len(np.unique(seconds[has_event & ~is_stated])) >= _LEAST_MIDNIGHTS
-        are_dates = is_bare.any() or is_on_its_items_day.any() or are_many or column.has_time_of_day is False
+        # One midnight is enough, or a live run that gets its events one by one would differ from the replay.
+        are_dates = (has_event & ~is_stated).any() or is_on_its_items_day.any() or column.has_time_of_day is False
         is_bare = has_event if are_dates and (are_many or not column.has_time_of_day) else is_bare | is_on_its_items_day
         has_time_of_day = False if are_dates else None
-    if column.has_time_of_day is None and has_time_of_day is not None:
+    if not column.has_time_of_day and has_time_of_day is not None:
         column = replace(column, has_time_of_day=has_time_of_day)
     return times._replace(column=column, seconds=np.where(is_bare, seconds + DAY, seconds))
