@@ -3,6 +3,7 @@
 import io
 import os
 import threading
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from streams import DAY, MODELS, untidy
 
 import belated
 from belated import InputError, Monitor
+from belated.data.reader import Reader
 from belated.live.locks import locked
 
 MODEL = MODELS[-1]
@@ -218,3 +220,44 @@ def test_midnights_that_come_one_by_one_are_dates_as_in_the_replay(history):
         if pd.notna(dates[row]):
             live.report(row, dates[row])
     assert scores == belated.replay(MODEL, history[["amount"]], time, dates).score.tolist()
+
+
+SPELLINGS = {
+    "milliseconds": lambda seconds: seconds * 1_000,
+    "digits": lambda seconds: f"{seconds:.0f}",
+    "before 1970": lambda seconds: seconds - 2e9,
+    "datetime64": lambda seconds: np.datetime64(int(seconds), "s"),
+    "iso": lambda seconds: str(np.datetime64(int(seconds), "s")),
+    "compact": lambda seconds: int(pd.Timestamp(seconds, unit="s").strftime("%Y%m%d%H%M%S")),
+}
+BARE_DATES = {
+    "date": lambda seconds: pd.Timestamp(seconds, unit="s").date(),
+    "iso date": lambda seconds: str(pd.Timestamp(seconds, unit="s").date()),
+    "midnight": lambda seconds: pd.Timestamp(seconds, unit="s").floor("D"),
+    "compact date": lambda seconds: int(pd.Timestamp(seconds, unit="s").strftime("%Y%m%d")),
+}
+
+
+@pytest.mark.parametrize("form", [*SPELLINGS, *BARE_DATES])
+def test_usual_items_skip_the_reader_and_equal_the_replay(history, monkeypatch, form):
+    at = history.time.map(SPELLINGS.get(form, SPELLINGS["iso"])).to_numpy(object)
+    spell_event = (SPELLINGS | BARE_DATES)[form]
+    event_at = [None if np.isnan(seconds) else spell_event(seconds) for seconds in history.event_time]
+    X = pd.DataFrame(
+        {
+            "amount": history.amount.fillna(-999),
+            "price": [Decimal(row) / 8 + 2 for row in range(400)],
+            "opened": history.time.sub(history.id * DAY).map(SPELLINGS["iso"]),
+        }
+    )
+    options = {"missing": "amount=-999"}
+    expected = belated.replay(MODEL, X, at, event_at, **options).score.tolist()
+    live = Monitor(MODEL, **options)
+    scores = []
+    for row, features in enumerate(X.to_dict("records")):
+        if row == 100:
+            monkeypatch.delattr(Reader, "finish")
+        scores.append(live.observe(row, features, at[row]).score)
+        if event_at[row] is not None:
+            live.report(row, event_at[row])
+    assert scores == expected

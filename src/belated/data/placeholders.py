@@ -7,7 +7,7 @@ import numpy as np
 from belated.data.durations import DAY, YEAR
 
 _NINES = [10.0**digits - 1 for digits in range(1, 17)]
-_ROUND_NUMBERS = np.array(
+ROUND_NUMBERS = np.array(
     [0, -1, *(-nines for nines in _NINES), *_NINES[2:], 9999_12_31, 9999_12_31_23_59_59, 2**31 - 1, 2.0**63, -(2.0**63)]
 )
 # The first or last days of spreadsheets, databases, Unix time and pandas, and those that people pick for "never".
@@ -41,8 +41,8 @@ class Span(NamedTuple):
 
 def are_round_numbers(numbers: np.ndarray) -> np.ndarray:
     """The numbers that may stand for no time."""
-    places = np.searchsorted(np.sort(_ROUND_NUMBERS), numbers).clip(max=len(_ROUND_NUMBERS) - 1)
-    return np.sort(_ROUND_NUMBERS)[places] == numbers
+    places = np.searchsorted(np.sort(ROUND_NUMBERS), numbers).clip(max=len(ROUND_NUMBERS) - 1)
+    return np.sort(ROUND_NUMBERS)[places] == numbers
 
 
 def are_round(seconds: np.ndarray, numbers: np.ndarray) -> np.ndarray:

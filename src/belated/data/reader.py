@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -259,8 +259,14 @@ def without_gaps(numbers: np.ndarray, column: Column) -> np.ndarray:
     """With NaN for the column's own gaps that are numbers, such as -999, however they were spelt."""
     if not column.gaps:
         return numbers
-    gaps = read_numbers(Shapes(column.gaps)).read_with(column.decimal or ".")
-    return np.where(np.isin(numbers, gaps), np.nan, numbers)
+    return np.where(np.isin(numbers, list(gap_numbers(column.gaps, column.decimal))), np.nan, numbers)
+
+
+@lru_cache
+def gap_numbers(gaps: tuple[str, ...], decimal: str | None) -> frozenset[float]:
+    """The numbers among a column's spellings of a gap."""
+    numbers = read_numbers(Shapes(gaps)).read_with(decimal or ".")
+    return frozenset(numbers[~np.isnan(numbers)].tolist())
 
 
 def _without_unit(cells: Cells, unit: str) -> Cells:

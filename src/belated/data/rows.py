@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from decimal import Decimal
 from functools import lru_cache, partial
 from operator import itemgetter
 from typing import Any
@@ -11,14 +12,17 @@ import numpy as np
 
 from belated.data.categories import code_in
 from belated.data.columns import read_features
+from belated.data.durations import DAY
 from belated.data.options import Options
 from belated.data.raw import RawColumn, RawTable
-from belated.data.reader import Reader
+from belated.data.reader import Reader, gap_numbers
 from belated.data.schema import Column, Kind, Schema
+from belated.data.survey import as_moment, as_seconds
 from belated.data.words import name_key
 from belated.errors import InputError
 
-_NUMBER_TYPES = frozenset({float, int, bool, np.float64, np.float32, np.int64, np.int32, np.bool_})
+_NUMPY_NUMBER_TYPES = [np.dtype(code).type for code in np.typecodes["AllInteger"] + np.typecodes["Float"]]
+_NUMBER_TYPES = frozenset({float, int, bool, Decimal, np.bool_, *_NUMPY_NUMBER_TYPES})
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 # How many distinct texts of each column keep their reading.
 _REMEMBERED = 4_096
@@ -37,7 +41,7 @@ class RowReader:
         self._names = schema.spec.names
         self._pick = itemgetter(*self._names, self._names[0])  # the extra one makes it give a tuple
         self._cell_readers = [self._cell_reader(column) for column in schema.features]
-        self._takes_floats = all(map(_takes_numbers, schema.features))
+        self._takes_floats = all(_takes_numbers(column) and not column.gaps for column in schema.features)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RowReader, (self.schema, self._options)
@@ -72,6 +76,8 @@ class RowReader:
         alone = Schema((column,), self.schema.roles)
         takes_numbers = _takes_numbers(column)
         takes_points = takes_numbers and column.decimal == "." and self._options.decimal != "comma"
+        takes_times = column.kind == Kind.TIME and not column.gaps
+        gaps = gap_numbers(column.gaps, column.decimal)
 
         @lru_cache(_REMEMBERED, typed=True)
         def read_alone(cell: Any) -> float:
@@ -85,11 +91,13 @@ class RowReader:
 
         def read(cell: Any) -> float:
             if type(cell) in _NUMBER_TYPES and (takes_numbers or cell != cell):
-                return float(cell)
+                return math.nan if gaps and float(cell) in gaps else float(cell)
             if takes_numbers and type(cell) is str and (plain := _PLAIN_NUMBER.fullmatch(cell)):
                 has_fraction = plain[1] is not None
                 if takes_points or not has_fraction:
-                    return float(cell)
+                    return math.nan if float(cell) in gaps else float(cell)
+            if takes_times and (moment := as_moment(cell)) is not None:
+                return as_seconds(moment) / DAY
             return read_alone(cell)
 
         return read
@@ -106,8 +114,8 @@ def match_features(schema: Schema, names: list[Any]) -> list[int]:
 
 
 def _takes_numbers(column: Column) -> bool:
-    """Whether any number stands for itself in this column, and tells nothing new about it."""
-    return column.kind in (Kind.NUMBER, Kind.YES_NO) and not (column.gaps or column.words)
+    """Whether a number tells nothing new about this column, and stands for itself unless it is one of its gaps."""
+    return column.kind in (Kind.NUMBER, Kind.YES_NO) and not column.words
 
 
 @lru_cache(_REMEMBERED)

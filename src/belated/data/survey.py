@@ -1,6 +1,7 @@
 """What each distinct cell of a column could be: a number, a date, or a word."""
 
 import math
+import re
 from collections.abc import Collection
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -17,6 +18,8 @@ from belated.data.shapes import Shapes
 from belated.data.words import word_key
 
 _INFINITIES = frozenset(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity", "∞"))
+_ISO_START = re.compile(r"\d{4}-\d\d-\d\d(?:$|[T ]\d\d:)")
+_ISO_DATE_LENGTH = len("2024-01-31")
 
 
 class Survey:
@@ -47,12 +50,10 @@ class Survey:
     def dates(self) -> Dates:
         dates = read_dates(self._shapes)
         for place, value in self._typed.items():
-            if isinstance(value, np.datetime64):
-                value = value.item() if value.dtype == "datetime64[D]" else value.astype("datetime64[us]").item()
-            if isinstance(value, date) and value == value:  # pandas's NaT is a date that equals nothing
+            if (moment := as_moment(value)) is not None:
                 for seconds in dates.seconds.values():
-                    seconds[place] = as_seconds(value)
-                dates.is_bare[place] = not isinstance(value, datetime)
+                    seconds[place] = as_seconds(moment)
+                dates.is_bare[place] = not isinstance(moment, datetime)
                 dates.is_sure[place] = True
         return dates
 
@@ -84,6 +85,20 @@ def as_float(number: Any) -> float:
         return float(number)
     except OverflowError:
         return math.inf
+
+
+def as_moment(value: object) -> date | None:
+    """A typed time, or one in ISO's usual form, as a datetime; or as a date, if it has no time of day."""
+    if isinstance(value, str):
+        if not _ISO_START.match(value):
+            return None
+        try:
+            return datetime.fromisoformat(value) if len(value) > _ISO_DATE_LENGTH else date.fromisoformat(value)
+        except ValueError:
+            return None
+    if isinstance(value, np.datetime64):
+        value = value.item() if value.dtype == "datetime64[D]" else value.astype("datetime64[us]").item()
+    return value if isinstance(value, date) and value == value else None  # pandas's NaT is a date that equals nothing
 
 
 def as_seconds(moment: date) -> float:

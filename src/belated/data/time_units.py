@@ -47,6 +47,19 @@ class TimeUnit(NamedTuple):
                 seconds = np.where(is_finer, _in_seconds(numbers, name), seconds)
         return seconds
 
+    def seconds_of_one(self, number: float) -> float:
+        """As `seconds`, without an array's cost where the unit allows."""
+        if self.name in ("s", "ms", "us"):
+            return number / _PER_SECOND[self.name] + self.origin
+        if self.name == UNIX and abs(number) < _LEAST_IN_UNIT["ms"]:
+            return number
+        if self.name == UNIX and abs(number) < _LEAST_IN_UNIT["us"]:
+            return number / _PER_SECOND["ms"]
+        return self.seconds(np.array([number])).item()
+
+    def is_bare_one(self, number: float) -> bool:
+        return self.name in _COMPACT and number < 10 ** len("YYYYMMDD")
+
     def is_bare(self, numbers: np.ndarray) -> np.ndarray:
         """Which numbers name a day and no time of day."""
         if self.name in _COMPACT:

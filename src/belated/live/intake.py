@@ -99,9 +99,10 @@ class Intake:
         """The schema as the event leaves it, and its time."""
         run = self._guarded.run
         roles = run.schema.roles
-        time = moments.usual_event_time(at, roles.get("event_time"), roles.get("time"), run.schedule.clock)
         item = run.find(id)
-        if time is not None and (item is None or time >= run.schedule.stated_time(item)):
+        near = run.schedule.clock if item is None else run.schedule.stated_time(item)
+        time = moments.usual_event_time(at, roles.get("event_time"), roles.get("time"), near)
+        if time is not None and (item is None or time >= near):
             return run.schema, time
         events = self.many_events([id], [at])
         return events.schema, events.time.item()

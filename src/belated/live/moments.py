@@ -1,51 +1,81 @@
 """One item's time, or one event's. The usual ones are read at once; any other is left to the reader."""
 
 from datetime import date, datetime
-from typing import Any
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from belated.data.dates import read_dates
 from belated.data.durations import DAY, YEAR
+from belated.data.placeholders import ROUND_NUMBERS
+from belated.data.reader import gap_numbers
 from belated.data.schema import Column
-from belated.data.survey import as_seconds
-from belated.data.time_units import LEAST_UNIX_TIME, UNIX
+from belated.data.shapes import Shapes
+from belated.data.survey import as_moment, as_seconds
+from belated.data.time_units import TimeUnit
 
 _NUMBER_TYPES = frozenset({float, int, np.float64, np.int64})
-# This near the clock, a number can only be seconds, and no time is a placeholder.
+_ROUND_NUMBERS = frozenset(ROUND_NUMBERS.tolist())
+# This near to where it is expected, a number has the saved unit, and no date is a placeholder.
 _NEAR = YEAR
-_ISO_DATE_LENGTH = len("2024-01-31")
-_ISO_START = slice(4, 8, 3)  # where an ISO date has its dashes
+
+
+class _Time(NamedTuple):
+    """`is_stated` is true of a number that is its own Unix seconds."""
+
+    seconds: float
+    is_bare: bool
+    is_stated: bool
 
 
 def usual_item_time(at: Any, column: Column | None, clock: float) -> float | None:
     """Unix seconds, if reading `at` tells nothing new about the items' times."""
-    seconds = _seconds(at, column, clock)
-    return seconds if seconds is not None and column and (column.has_time_of_day or seconds % DAY == 0) else None
-
-
-def usual_event_time(at: Any, column: Column | None, items: Column | None, clock: float) -> float | None:
-    """Unix seconds, if reading `at` tells nothing new, and it is no bare date beside items with a time of day."""
-    seconds = _seconds(at, column, clock)
-    if seconds is None or column is None or not (items and items.has_time_of_day):
-        return seconds
-    return seconds if seconds % DAY and column.has_time_of_day is not None else None
-
-
-def _seconds(at: Any, column: Column | None, clock: float) -> float | None:
-    if column is None:
+    if column is None or (time := _read(at, column, clock)) is None:
         return None
-    if type(at) in _NUMBER_TYPES:
-        if column.time_unit not in (UNIX, "s") or column.time_origin:
-            return None
-        seconds = float(at)
-    elif isinstance(at, date) and at == at:  # pandas's NaT equals nothing
-        seconds = as_seconds(at)
-    elif isinstance(at, str) and len(at) >= _ISO_DATE_LENGTH and at[_ISO_START] == "--":
-        try:
-            seconds = as_seconds(datetime.fromisoformat(at))
-        except ValueError:
-            return None
+    return time.seconds if column.has_time_of_day or time.seconds % DAY == 0 else None
+
+
+def usual_event_time(at: Any, column: Column | None, items: Column | None, near: float) -> float | None:
+    """Unix seconds, if reading `at` tells nothing new. One that precedes its item is still for the reader to judge."""
+    if column is None or (time := _read(at, column, near)) is None:
+        return None
+    if not (items and items.has_time_of_day):
+        return time.seconds
+    if time.seconds % DAY:
+        return time.seconds if column.has_time_of_day else None
+    if column.has_time_of_day is None:
+        return time.seconds if time.is_stated else None
+    return time.seconds + DAY if time.is_bare or not column.has_time_of_day else time.seconds
+
+
+def _read(at: Any, column: Column, near: float) -> _Time | None:
+    if type(at) in _NUMBER_TYPES or (type(at) is str and at.isascii() and at.isdecimal()):
+        time = _read_number(float(at), column)
+    elif (moment := as_moment(at)) is not None:
+        time = _read_moment(moment)
     else:
         return None
-    could_be_a_gap = column.gaps and (seconds % DAY == 0 or seconds < LEAST_UNIX_TIME)
-    return seconds if abs(seconds - clock) < _NEAR and seconds > 0 and not could_be_a_gap else None
+    if time is None or not abs(time.seconds - near) < _NEAR:
+        return None
+    return None if column.gaps and time.seconds in _gap_dates(column.gaps, column.date_order) else time
+
+
+def _read_number(number: float, column: Column) -> _Time | None:
+    if column.time_unit is None or number in _ROUND_NUMBERS:
+        return None
+    if column.gaps and number in gap_numbers(column.gaps, column.decimal):
+        return None
+    unit = TimeUnit(column.time_unit, column.time_origin)
+    seconds = unit.seconds_of_one(number)
+    return _Time(seconds, unit.is_bare_one(number), seconds == number)
+
+
+def _read_moment(moment: date) -> _Time | None:
+    seconds = as_seconds(moment)
+    return _Time(seconds, not isinstance(moment, datetime), False) if seconds else None  # 1970 may stand for none
+
+
+@lru_cache
+def _gap_dates(gaps: tuple[str, ...], date_order: str | None) -> frozenset[float]:
+    return frozenset(read_dates(Shapes(gaps)).seconds[date_order or "dmy"].tolist())
