@@ -129,3 +129,10 @@ def test_long_codes_keep_their_digits_beside_a_gap(series):
     options = Options.from_python(text="x")
     _, expected = features_of(pd.DataFrame({"x": cells}, dtype=object), options)
     np.testing.assert_array_equal(features_of(column.to_frame(), options)[1].values, expected.values)
+
+
+def test_codes_with_the_shape_of_a_date_are_text(read):
+    assert read(["20-11-05", "30-94-57", "40-12-13"] * 10)[0]
+    assert not read(["2024-01-31", "0000-00-00"] * 10)[0]
+    with pytest.raises(InputError, match=r"day or the month first.*text"):
+        read(["10-11-05", "01-02-03"] * 10, text=())

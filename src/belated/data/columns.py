@@ -12,7 +12,7 @@ from belated.data.categories import code_in
 from belated.data.durations import DAY
 from belated.data.features import Features, side_by_side
 from belated.data.frames import raw_table
-from belated.data.options import Options
+from belated.data.options import Advice, Options
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind, Schema
@@ -127,6 +127,16 @@ def _read_by_kind(reader: Reader, raw: RawColumn | None, column: Column) -> tupl
     if column.kind == Kind.TEXT:
         return column, reader.categories(raw, column)
     if column.kind == Kind.TIME:
-        times = read_times(reader, raw, column)
-        return times.column, times.seconds / DAY
+        return _read_days(reader, raw, column)
     return reader.numbers(raw, column)
+
+
+def _read_days(reader: Reader, raw: RawColumn, column: Column) -> tuple[Column, np.ndarray]:
+    n_problems = len(reader.problems)
+    times = read_times(reader, raw, column)
+    if reader.is_deciding(raw) and reader.options.offers("text"):  # codes can look like dates
+        cure = reader.options.advise(Advice("text", raw.name, "if the column holds categories"), otherwise="")
+        reader.problems[n_problems:] = [
+            replace(problem, cure=f"{problem.cure} {cure}") for problem in reader.problems[n_problems:]
+        ]
+    return times.column, times.seconds / DAY

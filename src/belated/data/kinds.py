@@ -10,7 +10,7 @@ import numpy as np
 
 from belated.data.schema import Column, Kind
 from belated.data.survey import Survey
-from belated.data.words import GAPS, GAPS_AMONG_FIGURES, TRUTHS
+from belated.data.words import GAPS, GAPS_AMONG_FIGURES, TRUTHS, ZERO_DATES
 
 # Past this share of numbers, or of dates, the other cells are taken for slips.
 _NEARLY_ALL = 0.9
@@ -47,7 +47,8 @@ def decide_for_numbers(column: Column, numbers: np.ndarray) -> Decision:
 
 def decide(column: Column, survey: Survey) -> Decision:
     """The kind of an open column, by the words that it has held so far and the cells that it holds now."""
-    words = survey.words(~survey.numbers.is_number & ~survey.dates.is_sure)
+    is_date = _are_dates(survey)
+    words = survey.words(~survey.numbers.is_number & ~is_date)
     is_number = survey.numbers.is_number | survey.infinite(words)
     words = {
         place: word for place, word in words.items() if not (is_number[place] or word in GAPS or word in column.gaps)
@@ -57,7 +58,7 @@ def decide(column: Column, survey: Survey) -> Decision:
     fitting = _OPEN_WORDS if may_be_yes_no else GAPS_AMONG_FIGURES
     others = {place: word for place, word in words.items() if word not in fitting}
     n_numbers = survey.counts[is_number].sum()
-    n_dates = survey.counts[survey.dates.is_sure].sum()
+    n_dates = survey.counts[is_date].sum()
     n_others = survey.counts[list(others)].sum()
     if n_dates > _NEARLY_ALL * (n_numbers + n_dates + n_others):
         return _settled(column, Kind.TIME)
@@ -83,6 +84,15 @@ def may_be_labels(survey: Survey) -> bool:
 def is_plain_word(word: str) -> bool:
     """Whether it is no way to write a gap."""
     return word not in GAPS_AMONG_FIGURES
+
+
+def _are_dates(survey: Survey) -> np.ndarray:
+    """A code such as 30-94-57 has a date's shape, but no calendar has it."""
+    dates = survey.dates
+    impossible = survey.words(dates.is_sure & ~dates.is_date)
+    is_date = dates.is_sure.copy()
+    is_date[[place for place, word in impossible.items() if not word.startswith(ZERO_DATES)]] = False
+    return is_date
 
 
 def _decide_for_words(column: Column, new_words: Collection[str]) -> Decision:

@@ -71,6 +71,10 @@ class Options:
     def is_command(self) -> bool:
         return self.keywords is None
 
+    def offers(self, option: str) -> bool:
+        """Whether this user can give an option."""
+        return self.keywords is None or option in self.keywords
+
     def gaps_of(self, column: str) -> list[str]:
         """The spellings in `missing` that hold for a column."""
         gaps = []
@@ -92,7 +96,7 @@ class Options:
 
     def advise(self, *advice: Advice, otherwise: str = "Correct it") -> str:
         """A cure: `otherwise`, or any of the options that this user can give."""
-        usable = [each for each in advice if self.keywords is None or each.option in self.keywords]
+        usable = [each for each in advice if self.offers(each.option)]
         ways = ", or ".join(f"{self.spell(each.option, each.value)} {each.when}".strip() for each in usable)
         if not ways:
             return f"{otherwise or 'Convert the column first'}."

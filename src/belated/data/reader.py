@@ -60,6 +60,11 @@ class Reader:
             self._surveys[raw] = Survey(raw.cells)
         return self._surveys[raw]
 
+    def is_deciding(self, raw: RawColumn) -> bool:
+        """Whether no earlier data has settled the column's kind."""
+        saved = self._saved.get(name_key(raw.name))
+        return saved is None or saved.is_open
+
     def require(self, name: str, cure: str) -> RawColumn | None:
         """The one column of this name; or None, and a problem."""
         raw = self.table.find(name)
@@ -225,8 +230,7 @@ class Reader:
 
     def _cure_for_word(self, raw: RawColumn, word: str) -> str:
         as_gap = Advice("missing", word, "if it is a gap")
-        saved = self._saved.get(name_key(raw.name))
-        if saved is None or saved.is_open:
+        if self.is_deciding(raw):
             return self.options.advise(as_gap, Advice("text", raw.name, "if the column holds categories"))
         as_text = self.options.spell("text", raw.name)
         return f"{self.options.advise(as_gap)} If the column holds categories, start again with {as_text}."

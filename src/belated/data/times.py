@@ -16,12 +16,11 @@ from belated.data.schema import Column
 from belated.data.shapes import Shapes
 from belated.data.survey import Survey
 from belated.data.time_units import LEAST_UNIX_TIME, UNIX, TimeUnit, named_unit, shown_unit
-from belated.data.words import GAPS_AMONG_FIGURES
+from belated.data.words import GAPS_AMONG_FIGURES, ZERO_DATES
 from belated.errors import InputError
 
 # The last two are PostgreSQL's and R's times without end.
 _NO_TIME = GAPS_AMONG_FIGURES | {"never", "no", "false", "not yet", "infinity", "-infinity", "inf"}
-_ZERO_DATES = ("0000-00-00", "00/00/0000", "00.00.0000", "00-00-0000", "0000/00/00")  # MySQL's and SAP's
 # A saved unit holds, unless another puts the times this many times nearer to where they are expected.
 _PLAINLY_NEARER = 10
 
@@ -88,7 +87,7 @@ def _read_cells(reader: Reader, raw: RawColumn, column: Column) -> Times:
         column, numbers = reader.marked_numbers(raw, survey, column)
         is_other &= ~survey.numbers.is_number
     for place, word in survey.words(is_other).items():
-        is_other[place] = not (word in _NO_TIME or word in column.gaps or word.startswith(_ZERO_DATES))
+        is_other[place] = not (word in _NO_TIME or word in column.gaps or word.startswith(ZERO_DATES))
     for zone, groups in survey.dates.unclear_zones.items():
         has_zone = np.isin(np.arange(len(seconds)), np.concatenate(groups))
         is_other &= ~has_zone

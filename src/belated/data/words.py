@@ -26,6 +26,7 @@ GAPS_AMONG_FIGURES = GAPS | {
     *("missing", "unknown", "unk", "not available", "not applicable", "not known", "no data", "blank", "empty"),
     *("n/d", "n.d.", "k.a.", "..", "...", ":", "*", "??", "???"),
 }
+ZERO_DATES = ("0000-00-00", "00/00/0000", "00.00.0000", "00-00-0000", "0000/00/00")  # MySQL's and SAP's
 
 TRUTHS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
 
