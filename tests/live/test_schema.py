@@ -261,3 +261,8 @@ def test_usual_items_skip_the_reader_and_equal_the_replay(history, monkeypatch, 
         if event_at[row] is not None:
             live.report(row, event_at[row])
     assert scores == expected
+
+
+def test_a_duration_in_a_dict_is_refused_as_in_a_frame():
+    with pytest.raises(InputError, match=r"'age'.*is a duration"):
+        Monitor(MODEL).observe(1, {"age": pd.Timedelta(days=3)}, "2024-01-31")

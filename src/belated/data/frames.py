@@ -52,9 +52,10 @@ def raw_column(name: str, values: Any) -> RawColumn:
 def array_column(name: str, array: np.ndarray, is_categorical: bool = False) -> RawColumn:
     """An array of any type, whose gaps may be masked, as a raw column."""
     kind = array.dtype.kind
-    if kind in "mc":
-        reason = "which is a duration" if kind == "m" else "which is a complex number"
-        return RawColumn.of(name, [Unreadable(str(cell), reason) for cell in array])
+    if kind == "m":
+        return RawColumn.of(name, list(map(Unreadable.duration, array)))
+    if kind == "c":
+        return RawColumn.of(name, [Unreadable(str(cell), "which is a complex number") for cell in array])
     if kind == "M":
         moments = np.ma.filled(array, np.datetime64("NaT"))
         unit = "D" if np.datetime_data(array.dtype)[0] in ("D", "W", "M", "Y") else "us"

@@ -27,6 +27,10 @@ class Unreadable:
     def nested(cls, cell: object) -> "Unreadable":
         return cls(str(cell), "which is not a single value")
 
+    @classmethod
+    def duration(cls, cell: object) -> "Unreadable":
+        return cls(str(cell), "which is a duration")
+
     def __str__(self) -> str:
         return self.shown
 

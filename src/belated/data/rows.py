@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from decimal import Decimal
 from functools import lru_cache, partial
 from operator import itemgetter
@@ -14,7 +15,7 @@ from belated.data.categories import code_in
 from belated.data.columns import read_features
 from belated.data.durations import DAY
 from belated.data.options import Options
-from belated.data.raw import RawColumn, RawTable
+from belated.data.raw import RawColumn, RawTable, Unreadable
 from belated.data.reader import Reader, gap_numbers
 from belated.data.schema import Column, Kind, Schema
 from belated.data.survey import as_moment, as_seconds
@@ -123,8 +124,14 @@ def _key(name: Any) -> str:
     return name_key(str(name))
 
 
+def _as_column(name: str, cell: Any) -> RawColumn:
+    """A duration is refused as in a frame, or each one would become a category."""
+    is_duration = isinstance(cell, timedelta | np.timedelta64)
+    return RawColumn.of(name, [Unreadable.duration(cell) if is_duration else cell])
+
+
 def _read_fully(schema: Schema, options: Options, cells: Any) -> tuple[Schema, np.ndarray]:
-    raws = [RawColumn.of(name, [cell]) for name, cell in zip(schema.spec.names, cells, strict=True)]
+    raws = [_as_column(name, cell) for name, cell in zip(schema.spec.names, cells, strict=True)]
     reader = Reader(RawTable(raws, np.arange(1), is_one_item=True), options, schema)
     schema, features = read_features(reader, schema, raws)
     reader.finish()
