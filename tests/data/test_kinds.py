@@ -4,6 +4,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from reading import Table
 
@@ -114,3 +115,24 @@ def test_every_number_comes_back_to_the_bit(read, seed):
     accountants = [f"(${text[1:]})" if text[0] == "-" else f"${text}" for text in grouped]
     for cells in (grouped, european, accountants, [f"{number:.17e}" for number in numbers]):
         assert read(cells)[1].tolist() == [float(f"{number:.6f}") for number in numbers]
+
+
+def test_version_numbers_are_no_dates(read):
+    assert read([f"{row % 3 + 9}.{row % 5 + 1}.{row % 3 + 10}" for row in range(60)])[0]
+    assert not read([f"{row % 28 + 1:02}.{row % 5 + 1:02}.24" for row in range(60)])[0]
+
+
+@pytest.mark.parametrize("series", [lambda cells: pd.Series(cells, dtype="Int64"), pl.Series], ids=["pandas", "polars"])
+def test_long_codes_keep_their_digits_beside_a_gap(series):
+    cells = [2**60 + 1, None, 2**60 + 2]
+    column = series(cells).rename("x")
+    options = Options.from_python(text="x")
+    _, expected = features_of(pd.DataFrame({"x": cells}, dtype=object), options)
+    np.testing.assert_array_equal(features_of(column.to_frame(), options)[1].values, expected.values)
+
+
+def test_codes_with_the_shape_of_a_date_are_text(read):
+    assert read(["20-11-05", "30-94-57", "40-12-13"] * 10)[0]
+    assert not read(["2024-01-31", "0000-00-00"] * 10)[0]
+    with pytest.raises(InputError, match=r"day or the month first.*text"):
+        read(["10-11-05", "01-02-03"] * 10, text=())

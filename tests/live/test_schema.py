@@ -3,6 +3,7 @@
 import io
 import os
 import threading
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,7 @@ from streams import DAY, MODELS, untidy
 
 import belated
 from belated import InputError, Monitor
+from belated.data.reader import Reader
 from belated.live.locks import locked
 
 MODEL = MODELS[-1]
@@ -185,3 +187,82 @@ def test_running_out_of_memory_is_not_called_damage(tmp_path, monkeypatch):
     monkeypatch.setattr("belated.io.archive.Archive.array", run_out)
     with pytest.raises(MemoryError):
         Monitor.load(tmp_path / "state")
+
+
+def test_the_saved_unit_holds_for_days_that_count_from_about_now(run, tmp_path):
+    run("update", pd.DataFrame({"time": np.arange(-60, 0), "amount": np.arange(60) % 7}), "--time-unit", "days")
+    run("update", "time,amount\n20,1\n")
+    assert Monitor.load(tmp_path / "state").clock == 20 * DAY
+
+
+def test_the_saved_mark_settles_a_column_that_had_only_whole_numbers(run, history, tmp_path):
+    history = history.assign(shop=np.arange(400) % 50)
+    run("update", history, sep="\t", decimal=",")
+    run("update", f"id\ttime\tamount\tshop\nnew\t{history.time.max():.0f}\t5\t1.234\n")
+    again = {"amount": 5, "shop": 1234}
+    Monitor.load(tmp_path / "state").observe("new", again, history.time.max())  # other features would be refused
+
+
+def test_events_on_the_first_day_of_1970_are_real_where_the_items_are():
+    time = pd.to_datetime(np.arange(100), unit="m")
+    live = Monitor(MODEL)
+    live.observe_many(range(100), np.ones((100, 1)), time, (time + pd.Timedelta(minutes=30)).ceil("10min"))
+    assert not np.isnan(live.items()["event_time"]).any()
+
+
+def test_midnights_that_come_one_by_one_are_dates_as_in_the_replay(history):
+    time = pd.to_datetime(history.time, unit="s")
+    dates = pd.to_datetime(history.event_time + DAY, unit="s").dt.floor("D")
+    live = Monitor(MODEL)
+    scores = []
+    for row in range(len(history)):
+        scores.append(live.observe(row, {"amount": history.amount[row]}, time[row]).score)
+        if pd.notna(dates[row]):
+            live.report(row, dates[row])
+    assert scores == belated.replay(MODEL, history[["amount"]], time, dates).score.tolist()
+
+
+SPELLINGS = {
+    "milliseconds": lambda seconds: seconds * 1_000,
+    "digits": lambda seconds: f"{seconds:.0f}",
+    "before 1970": lambda seconds: seconds - 2e9,
+    "datetime64": lambda seconds: np.datetime64(int(seconds), "s"),
+    "iso": lambda seconds: str(np.datetime64(int(seconds), "s")),
+    "compact": lambda seconds: int(pd.Timestamp(seconds, unit="s").strftime("%Y%m%d%H%M%S")),
+}
+BARE_DATES = {
+    "date": lambda seconds: pd.Timestamp(seconds, unit="s").date(),
+    "iso date": lambda seconds: str(pd.Timestamp(seconds, unit="s").date()),
+    "midnight": lambda seconds: pd.Timestamp(seconds, unit="s").floor("D"),
+    "compact date": lambda seconds: int(pd.Timestamp(seconds, unit="s").strftime("%Y%m%d")),
+}
+
+
+@pytest.mark.parametrize("form", [*SPELLINGS, *BARE_DATES])
+def test_usual_items_skip_the_reader_and_equal_the_replay(history, monkeypatch, form):
+    at = history.time.map(SPELLINGS.get(form, SPELLINGS["iso"])).to_numpy(object)
+    spell_event = (SPELLINGS | BARE_DATES)[form]
+    event_at = [None if np.isnan(seconds) else spell_event(seconds) for seconds in history.event_time]
+    X = pd.DataFrame(
+        {
+            "amount": history.amount.fillna(-999),
+            "price": [Decimal(row) / 8 + 2 for row in range(400)],
+            "opened": history.time.sub(history.id * DAY).map(SPELLINGS["iso"]),
+        }
+    )
+    options = {"missing": "amount=-999"}
+    expected = belated.replay(MODEL, X, at, event_at, **options).score.tolist()
+    live = Monitor(MODEL, **options)
+    scores = []
+    for row, features in enumerate(X.to_dict("records")):
+        if row == 100:
+            monkeypatch.delattr(Reader, "finish")
+        scores.append(live.observe(row, features, at[row]).score)
+        if event_at[row] is not None:
+            live.report(row, event_at[row])
+    assert scores == expected
+
+
+def test_a_duration_in_a_dict_is_refused_as_in_a_frame():
+    with pytest.raises(InputError, match=r"'age'.*is a duration"):
+        Monitor(MODEL).observe(1, {"age": pd.Timedelta(days=3)}, "2024-01-31")

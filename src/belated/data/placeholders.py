@@ -7,7 +7,7 @@ import numpy as np
 from belated.data.durations import DAY, YEAR
 
 _NINES = [10.0**digits - 1 for digits in range(1, 17)]
-_ROUND_NUMBERS = np.array(
+ROUND_NUMBERS = np.array(
     [0, -1, *(-nines for nines in _NINES), *_NINES[2:], 9999_12_31, 9999_12_31_23_59_59, 2**31 - 1, 2.0**63, -(2.0**63)]
 )
 # The first or last days of spreadsheets, databases, Unix time and pandas, and those that people pick for "never".
@@ -41,8 +41,8 @@ class Span(NamedTuple):
 
 def are_round_numbers(numbers: np.ndarray) -> np.ndarray:
     """The numbers that may stand for no time."""
-    places = np.searchsorted(np.sort(_ROUND_NUMBERS), numbers).clip(max=len(_ROUND_NUMBERS) - 1)
-    return np.sort(_ROUND_NUMBERS)[places] == numbers
+    places = np.searchsorted(np.sort(ROUND_NUMBERS), numbers).clip(max=len(ROUND_NUMBERS) - 1)
+    return np.sort(ROUND_NUMBERS)[places] == numbers
 
 
 def are_round(seconds: np.ndarray, numbers: np.ndarray) -> np.ndarray:
@@ -72,7 +72,9 @@ def among_events(seconds: np.ndarray, numbers: np.ndarray, item_time: np.ndarray
         item_time: The time of each event's item, or NaN.
         items: The span of all the items that are known.
     """
-    is_round = are_round(seconds, numbers)
+    # Times that count from a start of the user's own lie on a round date, 1 January 1970, and so do their items.
+    is_among_items = (items.first < seconds) & (seconds < items.last + DAY)
+    is_round = np.where(is_among_items, are_round_numbers(numbers), are_round(seconds, numbers))
     is_common = seconds == _commonest(seconds, item_time)
     found = is_round & np.isnan(seconds)
     if items.first > items.last or not (is_round.any() or is_common.any()):

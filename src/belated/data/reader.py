@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,7 +21,16 @@ from belated.data.words import GAPS_AMONG_FIGURES, TRUTHS, as_text, name_key
 _LONGEST_SHOWN = 80  # characters of a cell
 # So many first numbers tell whether a column has fractions, and so has shown its decimal mark.
 _GLANCE = 1_000
+# A hint compares a name with every column's, which would take minutes for a wide file that lacks them all.
+_MOST_HINTS = 20
 _MARK_NAMES = {mark: name for name, mark in DECIMAL_MARKS.items()}
+
+
+class _Shown(NamedTuple):
+    """The decimal marks or date orders that a table's columns show; and those that differ from a column's saved one."""
+
+    all: set[str]
+    changed: set[str]
 
 
 class Reader:
@@ -39,18 +49,29 @@ class Reader:
         self._saved = {name_key(column.name): column for column in (*saved.features, *saved.roles.values())}
         self._columns = [*table.columns, *besides]
         self._surveys: dict[RawColumn, Survey] = {}
-        self._shown: dict[str, dict[RawColumn, str | None]] = {"decimal": {}, "date_order": {}}
+        self._saved_spellings = {
+            spelling: {getattr(column, spelling) for column in self._saved.values()} - {None}
+            for spelling in ("decimal", "date_order")
+        }
+        self._shown: dict[str, _Shown] = {}
 
     def survey(self, raw: RawColumn) -> Survey:
         if raw not in self._surveys:
             self._surveys[raw] = Survey(raw.cells)
         return self._surveys[raw]
 
+    def is_deciding(self, raw: RawColumn) -> bool:
+        """Whether no earlier data has settled the column's kind."""
+        saved = self._saved.get(name_key(raw.name))
+        return saved is None or saved.is_open
+
     def require(self, name: str, cure: str) -> RawColumn | None:
         """The one column of this name; or None, and a problem."""
         raw = self.table.find(name)
         if raw is None:
-            self.problems.append(Problem(f"There is no column {name!r}.", f"{cure} {self.table.hint(name)}", name))
+            if len(self.problems) < _MOST_HINTS:
+                cure = f"{cure} {self.table.hint(name)}"
+            self.problems.append(Problem(f"There is no column {name!r}.", cure, name))
         return raw
 
     def refuse(self, raw: RawColumn, is_bad: np.ndarray, reason: str, cure: str = "Correct it.") -> None:
@@ -117,8 +138,9 @@ class Reader:
 
     def plain_numbers(self, raw: RawColumn, column: Column) -> np.ndarray | None:
         """The numbers that the source gave at once, if they are right for this column."""
-        expected = DECIMAL_MARKS.get(self.options.decimal or "") or column.decimal
-        if raw.numbers is None or (raw.mark and expected and raw.mark != expected):
+        own_mark = DECIMAL_MARKS.get(self.options.decimal or "") or column.decimal
+        expected = {own_mark} if own_mark else self._saved_spellings["decimal"]
+        if raw.numbers is None or (raw.mark and expected - {raw.mark}):
             return None
         return without_gaps(raw.numbers, column)
 
@@ -146,15 +168,13 @@ class Reader:
         Other columns that show a change from the saved spelling come first, then the column's saved spelling, and
         last whatever all the others agree on.
         """
+        if spelling not in self._shown:
+            self._shown[spelling] = self._find_shown(spelling, shown_by)
         shown = self._shown[spelling]
-        if not shown:
-            shown.update((raw, shown_by(raw)) for raw in self._columns)
-        saved = {key: getattr(each, spelling) for key, each in self._saved.items()}
-        changed = {value for raw, value in shown.items() if value != saved.get(name_key(raw.name))}
-        for candidates in (changed, {getattr(column, spelling)}, {*shown.values(), *saved.values()}):
-            candidates.discard(None)
+        own = {getattr(column, spelling)} - {None}
+        for candidates in (shown.changed, own, shown.all | self._saved_spellings[spelling]):
             if len(candidates) == 1:
-                return candidates.pop()
+                return next(iter(candidates))
         return None
 
     def refuse_unreadable(self, raw: RawColumn) -> np.ndarray:
@@ -181,6 +201,15 @@ class Reader:
             return holds
         return f"{self.table.locate(int(self.table.rows[rows.argmax()]))}, column {holds}"
 
+    def _find_shown(self, spelling: str, shown_by: Callable[[RawColumn], str | None]) -> _Shown:
+        shown = _Shown(set(), set())
+        for raw in self._columns:
+            if value := shown_by(raw):
+                shown.all.add(value)
+                if value != getattr(self._saved.get(name_key(raw.name)), spelling, None):
+                    shown.changed.add(value)
+        return shown
+
     def _spelt_numbers(self, raw: RawColumn, column: Column, cure: str | None) -> tuple[Column, np.ndarray, np.ndarray]:
         survey = Survey(_without_unit(raw.cells, column.unit)) if column.unit else self.survey(raw)
         column, values = self.marked_numbers(raw, survey, column)
@@ -201,8 +230,7 @@ class Reader:
 
     def _cure_for_word(self, raw: RawColumn, word: str) -> str:
         as_gap = Advice("missing", word, "if it is a gap")
-        saved = self._saved.get(name_key(raw.name))
-        if saved is None or saved.is_open:
+        if self.is_deciding(raw):
             return self.options.advise(as_gap, Advice("text", raw.name, "if the column holds categories"))
         as_text = self.options.spell("text", raw.name)
         return f"{self.options.advise(as_gap)} If the column holds categories, start again with {as_text}."
@@ -235,8 +263,14 @@ def without_gaps(numbers: np.ndarray, column: Column) -> np.ndarray:
     """With NaN for the column's own gaps that are numbers, such as -999, however they were spelt."""
     if not column.gaps:
         return numbers
-    gaps = read_numbers(Shapes(column.gaps)).read_with(column.decimal or ".")
-    return np.where(np.isin(numbers, gaps), np.nan, numbers)
+    return np.where(np.isin(numbers, list(gap_numbers(column.gaps, column.decimal))), np.nan, numbers)
+
+
+@lru_cache
+def gap_numbers(gaps: tuple[str, ...], decimal: str | None) -> frozenset[float]:
+    """The numbers among a column's spellings of a gap."""
+    numbers = read_numbers(Shapes(gaps)).read_with(decimal or ".")
+    return frozenset(numbers[~np.isnan(numbers)].tolist())
 
 
 def _without_unit(cells: Cells, unit: str) -> Cells:
