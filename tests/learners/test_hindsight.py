@@ -46,11 +46,11 @@ def test_the_casebook_is_bounded_unbiased_and_takes_a_late_event_in_place_of_its
         delay = np.r_[np.full(500, np.inf), np.ones(len(late))]
         book.add(np.array([items, items, delay]), np.repeat(items[:, None], 8, axis=1), 20_000, random)
     entries = book.entries()
-    kept = entries.chance > 0
+    kept = entries.inclusion_probability > 0
     assert len(np.unique(entries.item[kept])) == kept.sum() == 2_000
     assert (book.values[kept, 0] == entries.item[kept]).all()
     assert np.count_nonzero(entries.delay[kept] == 1) == 450
-    assert (1 / entries.chance[kept]).sum() == pytest.approx(50_000, rel=0.08)
+    assert (1 / entries.inclusion_probability[kept]).sum() == pytest.approx(50_000, rel=0.08)
 
 
 @pytest.mark.parametrize("horizon", [None, "20d"])

@@ -1,40 +1,51 @@
-"""Small boosted trees for what the curves miss. The oldest tree keeps giving way to a new one."""
+"""Histogram-based gradient boosting of small trees, for what the curves miss. `risk.TREE` gives a tree's layout."""
 
 import numpy as np
 
 from belated.compiled import Record, allocating_kernel, inline, kernel
-from belated.learners.hindsight.risk import DEPTH
+from belated.learners.hindsight.risk import DEPTH, N_LEAVES, ROOT
 
-_LEAST_CURVATURE = 1.0
-# Bin 0 holds missing values. The rest cut the standard scores evenly.
-_BINS, _BIN_WIDTH, _LOWEST = 18, 1 / 3, -17 / 6
+# Each side of a split needs a greater sum of hessians than this, which is about one expected event.
+_MIN_CHILD_HESSIAN = 1.0
+
+# Bin 0 holds missing values. Bin b holds the z-scores up to _LOWEST_EDGE + b × _BIN_WIDTH, and the two outer bins
+# take the tails as well. The middle bin is centred on 0. Fixed edges let a row be binned once, when it arrives.
+_N_BINS = 18
+_MISSING_BIN = 0
+_BIN_WIDTH = 1 / 3
+_LOWEST_EDGE = -17 / 6
+# As the last bin that goes left, this sends every row left.
+_NO_SPLIT = _N_BINS
+
+# The last axis of a histogram, and of the nodes' sums.
+_GRADIENT, _HESSIAN = range(2)
 
 
 @kernel
-def file_scores(new: np.ndarray, places: np.ndarray, scores: np.ndarray, bins: np.ndarray) -> None:
-    """Put rows of scores at their places in `scores`, which is (feature, row), and in `bins`, which is not."""
+def store_and_bin(new: np.ndarray, places: np.ndarray, z_scores: np.ndarray, bins: np.ndarray) -> None:
+    """Write `new` rows of z-scores to their `places` in `z_scores` (feature, place) and `bins` (place, feature)."""
     for row, place in enumerate(places):
-        for feature in range(len(scores)):
-            z = scores[feature, place] = new[row, feature]
-            bins[place, feature] = (
-                0 if np.isnan(z) else min(max(np.ceil((z - _LOWEST) * (1 / _BIN_WIDTH)), 1), _BINS - 1)
-            )
-
-
-@inline
-def _threshold(last_left_bin: int) -> float:
-    return _LOWEST + last_left_bin * _BIN_WIDTH if last_left_bin else -np.inf
+        for feature in range(len(z_scores)):
+            z = new[row, feature]
+            z_scores[feature, place] = z
+            if np.isnan(z):
+                bins[place, feature] = _MISSING_BIN
+            else:
+                unbounded_bin = np.ceil((z - _LOWEST_EDGE) * (1 / _BIN_WIDTH))
+                bins[place, feature] = min(max(unbounded_bin, 1), _N_BINS - 1)
 
 
 @allocating_kernel
-def add_outputs(trees: np.ndarray, index: int, scores: np.ndarray, sign: float, outputs: np.ndarray) -> None:
-    """Add one tree's outputs, or take them away. `scores` is (feature, row)."""
-    tree, nodes = trees[index], np.ones(len(outputs), np.uint8)
+def add_outputs(trees: np.ndarray, index: int, z_scores: np.ndarray, sign: float, outputs: np.ndarray) -> None:
+    """Add `sign` times the output of tree `index` to each row of `outputs`. `z_scores` is (feature, row)."""
+    tree = trees[index]
+    nodes = np.full(len(outputs), ROOT, np.uint8)
     for _ in range(DEPTH):
         for row, node in enumerate(nodes):
-            nodes[row] = 2 * node + (scores[tree.feature[node], row] > tree.threshold[node])
-    for row, node in enumerate(nodes):
-        outputs[row] += sign * (tree.value[node] - tree.value[1])
+            goes_right = z_scores[tree.feature[node], row] > tree.threshold[node]
+            nodes[row] = 2 * node + goes_right
+    for row, leaf in enumerate(nodes):
+        outputs[row] += sign * (tree.value[leaf] - tree.value[ROOT])
 
 
 @allocating_kernel
@@ -45,68 +56,121 @@ def grow(
     rows: np.ndarray,
     features: np.ndarray,
     gradient: np.ndarray,
-    curvature: np.ndarray,
-    penalty: float,
+    hessian: np.ndarray,
+    l2_penalty: float,
 ) -> None:
-    """Fit tree `index`, a level at a time, on some rows and features. `bins` is (row, feature)."""
-    tree, nodes = trees[index], np.ones(len(rows), np.uint8)
-    sums, last_left = np.zeros((2 ** (DEPTH + 1), 2)), np.zeros(2**DEPTH, np.int64)
-    histograms = np.zeros((2**DEPTH, len(features), _BINS, 2))
+    """Overwrite tree `index` with a new one, grown depth by depth on a subsample of `rows` and `features`.
+
+    `bins` is (row, feature), and covers all rows. `gradient` and `hessian` have a value for each of `rows`.
+    """
+    tree = trees[index]
+    nodes = np.full(len(rows), ROOT, np.uint8)
+    sums = np.zeros((2 * N_LEAVES, 2))
+    last_left_bin = np.zeros(N_LEAVES, np.int64)
+    histograms = np.zeros((N_LEAVES, len(features), _N_BINS, 2))
     for depth in range(DEPTH):
+        # Only the root and left children are counted. A right child's histogram is its parent's less its sibling's.
         for at, row in enumerate(rows):
-            if depth == 0 or nodes[at] % 2 == 0:  # a right child's histogram is its parent's less the left's
-                _count(histograms[nodes[at]], bins[row], features, gradient[at], curvature[at])
+            if depth == 0 or nodes[at] % 2 == 0:
+                _add_row(histograms[nodes[at]], bins[row], features, gradient[at], hessian[at])
         for node in range(2**depth, 2 ** (depth + 1)):
-            if depth and node % 2:
+            if depth > 0 and node % 2 == 1:
                 _subtract(histograms[node // 2].ravel(), histograms[node - 1].ravel(), histograms[node].ravel())
-            column, last_left[node] = _best_split(histograms[node], sums, node, penalty)
+            column, split_bin = _best_split(histograms[node], l2_penalty)
+            _record_sums(histograms[node], column, split_bin, node, sums)
+            last_left_bin[node] = split_bin
             tree.feature[node] = features[column]
-            tree.threshold[node] = _threshold(last_left[node]) if last_left[node] < _BINS else np.inf
+            tree.threshold[node] = _threshold(split_bin)
         for at, row in enumerate(rows):
-            nodes[at] = 2 * nodes[at] + (bins[row, tree.feature[nodes[at]]] > last_left[nodes[at]])
-    _set_values(tree, sums, penalty)
+            parent = nodes[at]
+            goes_right = bins[row, tree.feature[parent]] > last_left_bin[parent]
+            nodes[at] = 2 * parent + goes_right
+    _set_values(tree, sums, l2_penalty)
 
 
 @inline
-def _count(histogram: np.ndarray, bins: np.ndarray, features: np.ndarray, gradient: float, curvature: float) -> None:
+def _add_row(histogram: np.ndarray, bins: np.ndarray, features: np.ndarray, gradient: float, hessian: float) -> None:
     for column in range(len(features)):
-        cell = bins[np.uint32(features[column])]
-        histogram[column, cell, 0] += gradient
-        histogram[column, cell, 1] += curvature
+        bin_ = bins[np.uint32(features[column])]  # an unsigned index spares Numba's check for a negative one
+        histogram[column, bin_, _GRADIENT] += gradient
+        histogram[column, bin_, _HESSIAN] += hessian
 
 
 @inline
-def _subtract(whole: np.ndarray, part: np.ndarray, rest: np.ndarray) -> None:
-    for cell in range(len(whole)):
-        rest[cell] = whole[cell] - part[cell]
+def _subtract(parent: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
+    for cell in range(len(parent)):
+        right[cell] = parent[cell] - left[cell]
 
 
 @inline
-def _best_split(histogram: np.ndarray, sums: np.ndarray, node: int, penalty: float) -> tuple[int, int]:
-    """The column and the last bin that goes left, past them all if no split gains. Sets the sums too."""
-    gradient = curvature = 0.0
-    for cell in range(_BINS):
-        gradient, curvature = gradient + histogram[0, cell, 0], curvature + histogram[0, cell, 1]
-    best, best_column, best_cell = gradient**2 / (curvature + penalty), 0, _BINS
-    left_gradient, left_curvature = gradient, curvature
+def _sum_bins(histogram: np.ndarray, column: int, n_bins: int) -> tuple[float, float]:
+    """The gradient and hessian in a column's first `n_bins` bins. Over all bins, any column gives the node's totals."""
+    gradient = 0.0
+    hessian = 0.0
+    for bin_ in range(n_bins):
+        gradient += histogram[column, bin_, _GRADIENT]
+        hessian += histogram[column, bin_, _HESSIAN]
+    return gradient, hessian
+
+
+@inline
+def _leaf_gain(gradient: float, hessian: float, l2_penalty: float) -> float:
+    """Twice what a leaf with these sums adds to the penalised log-likelihood, to second order."""
+    return gradient**2 / (hessian + l2_penalty)
+
+
+@inline
+def _best_split(histogram: np.ndarray, l2_penalty: float) -> tuple[int, int]:
+    """The column and the last bin that goes left in the split of greatest gain. The bin is _NO_SPLIT if none gains."""
+    gradient, hessian = _sum_bins(histogram, 0, _N_BINS)
+    best_gain = _leaf_gain(gradient, hessian, l2_penalty)
+    best_column = 0
+    best_bin = _NO_SPLIT
     for column in range(len(histogram)):
-        pull = weight = 0.0
-        for cell in range(_BINS - 1):
-            pull, weight = pull + histogram[column, cell, 0], weight + histogram[column, cell, 1]
-            gain = pull**2 / (weight + penalty) + (gradient - pull) ** 2 / (curvature - weight + penalty)
-            if gain > best and min(weight, curvature - weight) > _LEAST_CURVATURE:
-                best, best_column, best_cell, left_gradient, left_curvature = gain, column, cell, pull, weight
-    sums[node, 0], sums[node, 1] = gradient, curvature
-    sums[2 * node, 0], sums[2 * node, 1] = left_gradient, left_curvature
-    sums[2 * node + 1, 0], sums[2 * node + 1, 1] = gradient - left_gradient, curvature - left_curvature
-    return best_column, best_cell
+        left_gradient = 0.0
+        left_hessian = 0.0
+        for bin_ in range(_N_BINS - 1):
+            left_gradient += histogram[column, bin_, _GRADIENT]
+            left_hessian += histogram[column, bin_, _HESSIAN]
+            right_gradient = gradient - left_gradient
+            right_hessian = hessian - left_hessian
+            left_gain = _leaf_gain(left_gradient, left_hessian, l2_penalty)
+            gain = left_gain + _leaf_gain(right_gradient, right_hessian, l2_penalty)
+            if gain > best_gain and min(left_hessian, right_hessian) > _MIN_CHILD_HESSIAN:
+                best_gain = gain
+                best_column = column
+                best_bin = bin_
+    return best_column, best_bin
 
 
 @inline
-def _set_values(tree: Record, sums: np.ndarray, penalty: float) -> None:
-    for node in range(2 ** (DEPTH + 1) - 1, 0, -1):
-        if node >= 2**DEPTH:
-            tree.value[node] = sums[node, 0] / (sums[node, 1] + penalty)
-        else:
-            right = sums[2 * node + 1, 1] / (sums[node, 1] + 1e-12)
-            tree.value[node] = (1 - right) * tree.value[2 * node] + right * tree.value[2 * node + 1]
+def _record_sums(histogram: np.ndarray, column: int, last_left_bin: int, node: int, sums: np.ndarray) -> None:
+    """Write the sums of gradients and hessians for a node and for the two children that its split makes."""
+    gradient, hessian = _sum_bins(histogram, 0, _N_BINS)
+    left_gradient, left_hessian = _sum_bins(histogram, column, min(last_left_bin + 1, _N_BINS))
+    sums[node, _GRADIENT] = gradient
+    sums[node, _HESSIAN] = hessian
+    sums[2 * node, _GRADIENT] = left_gradient
+    sums[2 * node, _HESSIAN] = left_hessian
+    sums[2 * node + 1, _GRADIENT] = gradient - left_gradient
+    sums[2 * node + 1, _HESSIAN] = hessian - left_hessian
+
+
+@inline
+def _threshold(last_left_bin: int) -> float:
+    """The z-score above which a row goes right. A missing value exceeds no threshold, so it always goes left."""
+    if last_left_bin == _NO_SPLIT:
+        return np.inf
+    if last_left_bin == _MISSING_BIN:
+        return -np.inf
+    return _LOWEST_EDGE + last_left_bin * _BIN_WIDTH
+
+
+@inline
+def _set_values(tree: Record, sums: np.ndarray, l2_penalty: float) -> None:
+    """Give each leaf its Newton step, and each inner node the mean of its children, weighted by their hessians."""
+    for leaf in range(N_LEAVES, 2 * N_LEAVES):
+        tree.value[leaf] = sums[leaf, _GRADIENT] / (sums[leaf, _HESSIAN] + l2_penalty)
+    for node in range(N_LEAVES - 1, 0, -1):
+        right_share = sums[2 * node + 1, _HESSIAN] / (sums[node, _HESSIAN] + 1e-12)
+        tree.value[node] = (1 - right_share) * tree.value[2 * node] + right_share * tree.value[2 * node + 1]

@@ -1,4 +1,4 @@
-"""A bounded, weighted sample of the past, to which a late event brings its item back."""
+"""The training sample: a bounded, weighted sample of the past, to which a late event brings its item back."""
 
 from typing import NamedTuple
 
@@ -6,21 +6,31 @@ import numpy as np
 
 from belated.compiled import lanes
 
+# Events may fill this share of the casebook however many other items there are, and any room that those leave.
+_EVENT_SHARE = 3 / 8
+# Keeps the recency weight of a very old entry above 0.
+_MAX_HALVINGS = 500
+
 
 class Entries(NamedTuple):
-    """The rows of the casebook's table. New entries come with the first three."""
+    """The rows of the casebook's table, each with a value for every place."""
 
-    item: np.ndarray
+    item: np.ndarray  # the item's number in the stream
     time: np.ndarray
     delay: np.ndarray  # infinite while there is no event
-    ticket: np.ndarray  # uniform in (0, 1]; the entry stays while this is below `chance`
-    chance: np.ndarray  # of having been kept so far; 0 in a free place
+    uniform_draw: np.ndarray  # in (0, 1], drawn once, on entry; 0 in a place that was never filled
+    inclusion_probability: np.ndarray  # of having been kept so far; 0 in a free place
 
 
 class Casebook:
-    """Items with and without an event are sampled apart, so that rare events are all kept.
+    """Two priority samples that favour recent items: one of those with an event, and one of those without.
 
-    Each sample is a priority sample by recency. An entry counts for 1 / `chance` items, which keeps sums unbiased.
+    They are sampled apart so that rare events are all kept. Weighting each entry by the inverse of its inclusion
+    probability makes a sum over the casebook an unbiased estimate of that over the stream.
+
+    Args:
+        width: The length of a row of features.
+        size: The most entries that it holds.
     """
 
     def __init__(self, width: int, size: int) -> None:
@@ -29,33 +39,68 @@ class Casebook:
         self.values = np.zeros((lanes.padded(size), width))
 
     def entries(self) -> Entries:
-        """Those up to the last place that was ever filled, in whole lanes."""
-        return Entries(*self.table[:, : lanes.padded(int(np.count_nonzero(Entries(*self.table).ticket)))])
+        """Views of the table up to the last place that was ever filled, rounded up to whole lanes."""
+        n_ever_filled = int(np.count_nonzero(Entries(*self.table).uniform_draw))
+        return Entries(*self.table[:, : lanes.padded(n_ever_filled)])
 
     def add(self, new: np.ndarray, values: np.ndarray, half_life: float, random: np.random.Generator) -> np.ndarray:
-        """Take entries in, thin the whole to size, and give the places that changed hands."""
-        old, count = self.entries(), len(values)
-        new = np.vstack([new, 1 - random.random(count), np.ones(count)])
-        both = Entries(*np.hstack([self.table[:, : len(old.item)], new]))
-        has_event = both.delay < np.inf
-        if len(upgraded := both.item[len(old.item) :][has_event[len(old.item) :]].astype(np.int64)):
-            both.chance[~has_event & np.isin(both.item.astype(np.int64), upgraded)] = 0
-        events, others = (np.flatnonzero(side & (both.chance > 0)) for side in (has_event, ~has_event))
-        room_for_events = min(len(events), max(self.size * 3 // 8, self.size - len(others)))
-        for rows, room in ((events, room_for_events), (others, self.size - room_for_events)):
-            if len(rows) > room:
-                both.chance[rows] = _thin(both, rows, room, half_life)
-        old.chance[:], new[-1] = np.split(both.chance, [len(old.item)])
-        kept = np.flatnonzero(new[-1])
-        places = np.flatnonzero(Entries(*self.table).chance == 0)[: len(kept)]
-        self.table[:, places], self.values[places] = new[:, kept], values[kept]
+        """Take in new entries, sample the whole down to size, and return the places of the new ones that were kept.
+
+        Args:
+            new: A column for each entry, whose three rows are its item, time and delay.
+            values: A row of features for each.
+            half_life: The number of later items that halves an entry's priority.
+            random: The source of the uniform draws.
+        """
+        old = self.entries()
+        n_old = len(old.item)
+        uniform_draw = 1 - random.random(len(values))
+        new_table = np.vstack([new, uniform_draw, np.ones(len(values))])
+        candidates = Entries(*np.hstack([self.table[:, :n_old], new_table]))
+        _drop_superseded(candidates, Entries(*new_table))
+        self._sample_to_size(candidates, half_life)
+
+        old.inclusion_probability[:] = candidates.inclusion_probability[:n_old]
+        new_probability = Entries(*new_table).inclusion_probability
+        new_probability[:] = candidates.inclusion_probability[n_old:]
+        kept = np.flatnonzero(new_probability)
+        free_places = np.flatnonzero(Entries(*self.table).inclusion_probability == 0)
+        places = free_places[: len(kept)]
+        self.table[:, places] = new_table[:, kept]
+        self.values[places] = values[kept]
         return places
 
+    def _sample_to_size(self, candidates: Entries, half_life: float) -> None:
+        """Share the room between the entries with and without an event, and sample each group down to its share."""
+        has_event = candidates.delay < np.inf
+        is_included = candidates.inclusion_probability > 0
+        events = np.flatnonzero(is_included & has_event)
+        others = np.flatnonzero(is_included & ~has_event)
+        most_events = max(int(self.size * _EVENT_SHARE), self.size - len(others))
+        room_for_events = min(len(events), most_events)
+        _priority_sample(candidates, events, room_for_events, half_life)
+        _priority_sample(candidates, others, self.size - room_for_events, half_life)
 
-def _thin(entries: Entries, rows: np.ndarray, room: int, half_life: float) -> np.ndarray:
-    """New chances for `rows`, of which `room` are not 0."""
+
+def _drop_superseded(candidates: Entries, new: Entries) -> None:
+    """Drop the "no event yet" entry of each item whose event is among the `new` entries."""
+    items_with_event = new.item[new.delay < np.inf].astype(np.int64)
+    if len(items_with_event):
+        is_same_item = np.isin(candidates.item.astype(np.int64), items_with_event)
+        candidates.inclusion_probability[is_same_item & (candidates.delay == np.inf)] = 0
+
+
+def _priority_sample(entries: Entries, rows: np.ndarray, room: int, half_life: float) -> None:
+    """Keep the `room` of `rows` with the highest priority, and update the inclusion probabilities of all of them.
+
+    An entry's priority is its recency weight over its uniform draw. The highest priority that is dropped is the
+    threshold, and an entry had a probability of min(1, weight / threshold) of exceeding it.
+    """
+    if len(rows) <= room:
+        return
     item = entries.item[rows]
-    recency = np.exp2(np.maximum((item - item.max()) / half_life, -500))
-    priority = recency / entries.ticket[rows]
-    cut = np.partition(priority, -room - 1)[-room - 1]
-    return np.minimum(entries.chance[rows], recency / cut) * (priority > cut)
+    recency = np.exp2(np.maximum((item - item.max()) / half_life, -_MAX_HALVINGS))
+    priority = recency / entries.uniform_draw[rows]
+    threshold = np.partition(priority, -room - 1)[-room - 1]
+    probability = np.minimum(entries.inclusion_probability[rows], recency / threshold)
+    entries.inclusion_probability[rows] = probability * (priority > threshold)

@@ -1,14 +1,19 @@
-"""Fitting each feature's curve, by coordinate descent on a Newton step."""
+"""Fitting each feature's curve, by coordinate descent on the second-order expansion of the log-likelihood."""
 
 import numpy as np
 
 from belated.compiled import inline, kernel, lanes
 from belated.compiled.lanes import WIDTH, load, store
-from belated.learners.hindsight.risk import N_TERMS, term
+from belated.learners.hindsight.risk import LINEAR, N_BASES, basis
 
-# Slopes have a Student's t prior: weak features are held near their prior, and a strong one is let go.
-_PRIOR_FREEDOM = 4.0
-_LONGEST_STEP = 0.5
+# Slopes have a Student's t prior. Its heavy tails hold weak features near their prior mean, and let a strong one go.
+_PRIOR_DEGREES_OF_FREEDOM = 4.0
+# The expansion holds only near the present slopes, so no step goes further than this.
+_MAX_STEP = 0.5
+# Damps the intercept's steps while the rows carry little information.
+_INTERCEPT_L2_PENALTY = 1.0
+# Added to a score statistic's variance, so that a handful of rows cannot make the statistic large.
+_ADDED_VARIANCE = 2.0
 
 
 @inline
@@ -20,57 +25,90 @@ def _total(values: np.ndarray) -> float:
 
 
 @inline
-def _sums(z: np.ndarray, which: int, gradient: np.ndarray, curvature: np.ndarray) -> tuple[float, float, float]:
-    pull, first, second = lanes.full(0.0), lanes.full(0.0), lanes.full(0.0)
+def _moments(z: np.ndarray, which: int, gradient: np.ndarray, weight: np.ndarray) -> tuple[float, float, float]:
+    """The sums of gradient·x, weight·x and weight·x² over the rows, where x is basis function `which` of `z`."""
+    gradient_x = lanes.full(0.0)
+    weight_x = lanes.full(0.0)
+    weight_xx = lanes.full(0.0)
     for start in range(0, len(gradient), WIDTH):
-        x = term(load(z, start), which)
-        weighted = x * load(curvature, start)
-        pull, first, second = pull + x * load(gradient, start), first + weighted, second + x * weighted
-    return lanes.total(pull), lanes.total(first), lanes.total(second)
+        x = basis(load(z, start), which)
+        weighted = x * load(weight, start)
+        gradient_x += x * load(gradient, start)
+        weight_x += weighted
+        weight_xx += x * weighted
+    return lanes.total(gradient_x), lanes.total(weight_x), lanes.total(weight_xx)
+
+
+@inline
+def _l2_penalty(deviation: float, prior_scale: float) -> float:
+    """The L2 penalty whose gradient equals the t prior's, for a slope at `deviation` from its prior mean."""
+    return (_PRIOR_DEGREES_OF_FREEDOM + 1) / (_PRIOR_DEGREES_OF_FREEDOM * prior_scale**2 + deviation**2)
 
 
 @kernel
 def descend(
-    scores: np.ndarray,
+    z_scores: np.ndarray,
     slopes: np.ndarray,
     prior: np.ndarray,
     prior_scale: float,
     gradient: np.ndarray,
-    curvature: np.ndarray,
-    curves: np.ndarray,
+    hessian: np.ndarray,
+    outputs: np.ndarray,
 ) -> float:
-    """Improve each slope once, with the intercept free to follow it; give the intercept's change.
+    """Take one Newton step on each slope in turn, with the intercept free to follow, and return the intercept's change.
 
-    `scores` is (feature, row). `curves` and the log-likelihood's `gradient`, which sums to 0, are kept up to date.
+    Args:
+        z_scores: Laid out as (feature, row).
+        slopes: Laid out as (basis function, feature). Updated in place.
+        prior: The prior mean of each linear slope. That of the other slopes is 0.
+        prior_scale: The scale of the t prior.
+        gradient: Each row's, which must sum to 0. Updated in place, to first order.
+        hessian: Each row's.
+        outputs: Each row's sum of curves. Updated in place.
     """
-    whole, shift = 1 + _total(curvature), 0.0
-    for feature in range(len(scores)):
-        for which in range(N_TERMS):
-            pull, first, second = _sums(scores[feature], which, gradient, curvature)
-            departure = slopes[which, feature] - (prior[feature] if which == 0 else 0.0)
-            if second == 0 and departure == 0:
+    intercept_hessian = _INTERCEPT_L2_PENALTY + _total(hessian)
+    intercept_change = 0.0
+    for feature in range(len(z_scores)):
+        for which in range(N_BASES):
+            gradient_x, hessian_x, hessian_xx = _moments(z_scores[feature], which, gradient, hessian)
+            prior_mean = prior[feature] if which == LINEAR else 0.0
+            deviation = slopes[which, feature] - prior_mean
+            if hessian_xx == 0 and deviation == 0:  # such as the missing-value slope of a feature with no gaps
                 continue
-            mean, penalty = first / whole, (_PRIOR_FREEDOM + 1) / (_PRIOR_FREEDOM * prior_scale**2 + departure**2)
-            step = (pull - penalty * departure) / (second - mean * first + penalty)
-            step = min(max(step, -_LONGEST_STEP), _LONGEST_STEP)
+            # Letting the intercept follow is the same as centring x on its hessian-weighted mean.
+            mean_x = hessian_x / intercept_hessian
+            centred_hessian = hessian_xx - mean_x * hessian_x
+            penalty = _l2_penalty(deviation, prior_scale)
+            step = (gradient_x - penalty * deviation) / (centred_hessian + penalty)
+            step = min(max(step, -_MAX_STEP), _MAX_STEP)
             slopes[which, feature] += step
-            shift -= step * mean
+            intercept_change -= step * mean_x
             for start in range(0, len(gradient), WIDTH):
-                change = step * term(load(scores[feature], start), which)
-                store(curves, start, load(curves, start) + change)
-                store(gradient, start, load(gradient, start) - load(curvature, start) * (change - step * mean))
-    return shift
+                curve_change = step * basis(load(z_scores[feature], start), which)
+                log_odds_change = curve_change - step * mean_x
+                store(outputs, start, load(outputs, start) + curve_change)
+                store(gradient, start, load(gradient, start) - load(hessian, start) * log_odds_change)
+    return intercept_change
 
 
 @kernel
-def largest_surprise(scores: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, variance: np.ndarray) -> float:
-    """The largest score statistic, in standard deviations, for a change in any feature's slope."""
-    whole, total_pull, total_variance, largest = _total(curvature) + 1e-9, _total(gradient), _total(variance), 0.0
-    for feature in range(len(scores)):
-        z = scores[feature]
-        pull, first, _ = _sums(z, 0, gradient, curvature)
-        _, cross, second = _sums(z, 0, gradient, variance)
-        mean = first / whole
-        spread = second - 2 * mean * cross + mean * mean * total_variance
-        largest = max(largest, abs(pull - mean * total_pull) / np.sqrt(spread + 2.0))
+def largest_score_statistic(
+    z_scores: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, variance: np.ndarray
+) -> float:
+    """The largest of the features' score tests for a change in linear slope, in standard deviations.
+
+    `z_scores` is (feature, row), and `variance` is that of each row's gradient. Each feature is centred, so that
+    a change in the intercept alone does not count.
+    """
+    total_gradient = _total(gradient)
+    total_hessian = _total(hessian) + 1e-9
+    total_variance = _total(variance)
+    largest = 0.0
+    for feature in range(len(z_scores)):
+        gradient_x, hessian_x, _ = _moments(z_scores[feature], LINEAR, gradient, hessian)
+        _, variance_x, variance_xx = _moments(z_scores[feature], LINEAR, gradient, variance)
+        mean_x = hessian_x / total_hessian
+        centred_gradient = gradient_x - mean_x * total_gradient
+        centred_variance = variance_xx - 2 * mean_x * variance_x + mean_x * mean_x * total_variance
+        largest = max(largest, abs(centred_gradient) / np.sqrt(centred_variance + _ADDED_VARIANCE))
     return largest

@@ -1,58 +1,92 @@
-"""How long events take: a life table in which "no event yet" is censoring."""
+"""How long events take: a life table in which "no event yet" is right-censoring.
+
+The table is kept as offsets: for each step of age, the log-odds that an average item has had its event by then.
+"""
 
 import numpy as np
 
 from belated.compiled import allocating_kernel
 
-# Ages are measured in steps of √2, with the horizon on a step. All ages below the first step are alike.
+# Ages are measured on a log scale, in steps of a factor √2, so that one table serves delays of seconds and of years.
+# It runs from 2^-25.5 to 2^18 horizons, and the horizon falls exactly on a step.
 N_STEPS = 88
 HORIZON_STEP = 52
-# Each step's hazard leans on the one before, faded, with the weight of some events. That also draws the tail.
-_LEAN, _FADE, _MOST_LEANING_ITEMS = 2.0, 0.87, 200.0
+_STEPS_PER_DOUBLING = 2
+# In horizons. All ages below the first step count as that step.
+_FIRST_STEP_AGE = 2 ** ((1 - HORIZON_STEP) / _STEPS_PER_DOUBLING)
+
+# Each step's hazard has a gamma prior, whose mean is the previous step's hazard times _HAZARD_DECAY. Past the oldest
+# item there is only the prior, so the hazard dies away geometrically and some items never have an event.
+_HAZARD_DECAY = 0.87
+# The prior weighs as much as this many events.
+_PRIOR_EVENTS = 2.0
+# But no more than this many items, or a hazard near 0 would outweigh a step that many items have passed through.
+_MAX_PRIOR_EXPOSURE = 200.0
+
+# These keep the log-odds finite.
+_LOG_ODDS_AT_AGE_ZERO = -30.0
+_MAX_CUMULATIVE_HAZARD = 30.0
+_MIN_ODDS = 1e-9
+
 # The log-odds at the horizon are held within this of those at the greatest age. Where hardly any event comes
 # that soon, the level of the scores would otherwise follow a few events, and spoil the ranking across time.
-_DEEPEST_HORIZON = 4.0
+_MAX_HORIZON_GAP = 4.0
 
 
 def age_steps(age: np.ndarray, horizon: float) -> np.ndarray:
-    steps = 2 * np.log2(np.clip(age / horizon, 2 ** ((1 - HORIZON_STEP) / 2), 1e30)) + HORIZON_STEP
+    """Each age as a fractional step of the life table, from 1 to just under N_STEPS."""
+    in_horizons = np.clip(age / horizon, _FIRST_STEP_AGE, 1e30)
+    steps = _STEPS_PER_DOUBLING * np.log2(in_horizons) + HORIZON_STEP
     return np.minimum(steps, N_STEPS - 1e-9)
 
 
 def horizon_offset(offsets: np.ndarray) -> float:
-    return max(offsets[HORIZON_STEP], offsets[-1] - _DEEPEST_HORIZON)
+    """The offset that scores use: that at the horizon, unless it lies far below that of an event ever."""
+    ever = offsets[-1]
+    return max(offsets[HORIZON_STEP], ever - _MAX_HORIZON_GAP)
 
 
 @allocating_kernel
 def offsets_at(offsets: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The offsets at fractional `steps`, by linear interpolation."""
     found = np.empty(len(steps))
     for row, step in enumerate(steps):
-        whole = np.uint8(step)
-        found[row] = offsets[whole] + (step - whole) * (offsets[whole + 1] - offsets[whole])
+        below = np.uint8(step)
+        found[row] = offsets[below] + (step - below) * (offsets[below + 1] - offsets[below])
     return found
 
 
 @allocating_kernel
 def fit_offsets(ends: np.ndarray, has_event: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The log-odds that an average item has had its event, at each step of age.
+    """The offsets for steps 0 to N_STEPS, from a hazard that is constant within each step.
 
-    `ends` are the steps at which the items had their event, or were last seen without one.
+    Args:
+        ends: The fractional step at which each item had its event, or was censored.
+        has_event: 1 for an event, and 0 for censoring.
+        weights: The sample weights.
     """
-    events, leaving, exposure = np.zeros(N_STEPS + 1), np.zeros(N_STEPS + 1), np.zeros(N_STEPS + 1)
+    # Entry s of each array covers the ages from step s − 1, not included, to step s.
+    events = np.zeros(N_STEPS + 1)
+    exits = np.zeros(N_STEPS + 1)
+    exposure_of_exits = np.zeros(N_STEPS + 1)
     at_risk = 0.0
     for row, end in enumerate(ends):
         last = np.uint8(np.ceil(end - 1e-9))
         events[last] += weights[row] * has_event[row]
-        leaving[last] += weights[row]
-        exposure[last] += weights[row] * (end - (last - 1))
+        exits[last] += weights[row]
+        exposure_of_exits[last] += weights[row] * (end - (last - 1))
         at_risk += weights[row]
-    offsets, cumulative, hazard = np.full(N_STEPS + 1, -30.0), 0.0, 0.0
+
+    offsets = np.full(N_STEPS + 1, _LOG_ODDS_AT_AGE_ZERO)
+    hazard = 0.0
+    cumulative_hazard = 0.0
     for step in range(1, N_STEPS + 1):
-        at_risk -= leaving[step]
-        watched = max(at_risk, 0.0) + exposure[step]
-        # A hazard near 0 must not outweigh a step that many items have passed through.
-        lean = min(_LEAN / (_FADE * hazard + 1e-12), _MOST_LEANING_ITEMS)
-        hazard = (events[step] + lean * _FADE * hazard) / (watched + lean)
-        cumulative = min(cumulative + hazard, 30.0)
-        offsets[step] = np.log(np.expm1(cumulative) + 1e-9)
+        at_risk -= exits[step]
+        exposure = max(at_risk, 0.0) + exposure_of_exits[step]
+        prior_exposure = min(_PRIOR_EVENTS / (_HAZARD_DECAY * hazard + 1e-12), _MAX_PRIOR_EXPOSURE)
+        prior_events = prior_exposure * _HAZARD_DECAY * hazard
+        hazard = (events[step] + prior_events) / (exposure + prior_exposure)
+        cumulative_hazard = min(cumulative_hazard + hazard, _MAX_CUMULATIVE_HAZARD)
+        odds = np.expm1(cumulative_hazard)  # (1 − S) / S, where the survival S is exp(−cumulative hazard)
+        offsets[step] = np.log(odds + _MIN_ODDS)
     return offsets

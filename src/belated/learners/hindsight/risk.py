@@ -1,80 +1,130 @@
-"""The risk of an item: a curve for each feature plus small trees, all over the features' standard scores."""
+"""The risk of an item: a curve for each feature plus small trees, all over the features' z-scores."""
 
 import numpy as np
 
 from belated.compiled import Lanes, inline, kernel, lanes
 from belated.compiled.lanes import WIDTH, load, store, where
 
-MAX_SCORE = 4.0
-# The rows of `scaling`. A feature's score is (arcsinh((x − origin) / unit) − centre) / spread.
+# Z-scores are clipped to this, which bounds the leverage of an outlier.
+MAX_Z_SCORE = 4.0
+# The rows of `scaling`. A feature's z-score is (arcsinh((x − origin) / unit) − centre) / spread.
 _ORIGIN, _UNIT, _CENTRE, _SPREAD = range(4)
+# A feature is an amount if this quantile is not negative, which allows for a few refunds or errors.
+_AMOUNT_SIGN_QUANTILE = 0.03
+# Arcsinh is about linear within one unit of the origin, and logarithmic beyond. The unit is a quantile of the
+# distances from the origin: a low one puts nearly all of an amount on a log scale, and a high one only the tails
+# of any other feature.
+_AMOUNT_UNIT_QUANTILE = 0.05
+_SIGNED_UNIT_QUANTILE = 0.75
+# A smaller spread is the rounding error of a constant feature.
+_MIN_SPREAD = 1e-12
 
-# A feature's curve has three terms: its score, a bend that is near 0 on average, and whether it is missing.
-N_TERMS = 3
-_BEND_SCALE, _BEND_CENTRE = 0.6, 0.8
+# A feature's curve is a sum of three basis functions of its z-score, each with its own slope.
+N_BASES = 3
+LINEAR, BEND, MISSING = range(N_BASES)
+# The bend is |z|, less its mean for a normal z. It is scaled down so that the slopes' prior favours straight lines.
+_BEND_CENTRE = 0.8
+_BEND_SCALE = 0.6
 
 N_TREES = 32
 DEPTH = 4
-# Node 1 is the root, and node n has the children 2n and 2n + 1. A node's value is its rows' mean output.
+N_LEAVES = 2**DEPTH
+# Trees are complete: node n has the children 2n and 2n + 1, and the leaves are the nodes from N_LEAVES on.
+# A row goes right if its z-score exceeds the threshold. An inner node's value is the mean of its rows' leaf values,
+# and a tree's output is the leaf's value less the root's.
+ROOT = 1
 TREE = np.dtype(
-    [("feature", np.uint64, 2**DEPTH), ("threshold", np.float64, 2**DEPTH), ("value", np.float64, 2 ** (DEPTH + 1))]
+    [("feature", np.uint64, N_LEAVES), ("threshold", np.float64, N_LEAVES), ("value", np.float64, 2 * N_LEAVES)]
 )
-_NOWHERE = np.empty((0, 0))
+
+# The columns of the parts that `Risk.assess` returns.
+CURVES, TREES = range(2)
+_NOT_WANTED = np.empty((0, 0))
 
 
 class Risk:
-    """Log-odds up to a constant. A typical item has about 0. Rows are padded to `width`, in whole lanes."""
+    """The part of the log-odds that depends on an item's features. It is about 0 for a typical item.
+
+    Args:
+        width: The length of a row of features, padded to whole lanes.
+    """
 
     def __init__(self, width: int) -> None:
         self.scaling = np.zeros((4, width))
         self.scaling[[_UNIT, _SPREAD]] = 1
-        self.slopes = np.zeros((N_TERMS, width))
+        self.slopes = np.zeros((N_BASES, width))
         self.trees = np.zeros(N_TREES, TREE)
 
     def rescale(self, sample: np.ndarray) -> None:
-        """Amounts and counts get a log scale. Features of either sign keep theirs, with the tails pulled in."""
-        ordered = np.sort(sample.T, axis=1)
-        is_amount = _quantiles(ordered, 0.03) >= 0
-        origin = np.where(is_amount, 0, np.nan_to_num(_quantiles(ordered, 0.5)))
-        gaps = abs(ordered - origin[:, None])
-        gaps[gaps < 1e-100] = np.nan
-        unit = np.nan_to_num(_quantiles(np.sort(gaps, axis=1), np.where(is_amount, 0.05, 0.75)), nan=1.0)
-        known = ~np.isnan(ordered)
-        scores, counts = np.arcsinh((ordered - origin[:, None]) / unit[:, None]), np.maximum(known.sum(axis=1), 1)
-        centre = scores.sum(axis=1, where=known) / counts
-        spread = np.sqrt(np.square(scores - centre[:, None]).sum(axis=1, where=known) / counts)
-        self.scaling[:] = origin, unit, centre, np.where(spread > 1e-12, spread, 1.0)
+        """Fit the scaling to a sample of rows, in which NaN is a missing value.
 
-    def assess(self, rows: np.ndarray, by_feature: np.ndarray = _NOWHERE) -> tuple[np.ndarray, np.ndarray]:
-        """The rows' standard scores, and their risk in two parts: the curves' and the trees'.
-
-        `by_feature` receives each feature's share of the risk.
+        Amounts and counts get a log scale. Features of either sign keep theirs, with the tails compressed.
         """
-        scores, parts = np.empty(rows.shape), np.empty((len(rows), 2))
-        _assess(self.scaling, self.slopes, self.trees, rows, scores, parts, by_feature)
-        return scores, parts
+        ordered = np.sort(sample.T, axis=1)
+        origin, unit = _origin_and_unit(ordered)
+        transformed = np.arcsinh((ordered - origin[:, None]) / unit[:, None])
+        centre, spread = _mean_and_deviation(transformed)
+        self.scaling[_ORIGIN] = origin
+        self.scaling[_UNIT] = unit
+        self.scaling[_CENTRE] = centre
+        self.scaling[_SPREAD] = np.where(spread > _MIN_SPREAD, spread, 1.0)
+
+    def assess(self, rows: np.ndarray, by_feature: np.ndarray = _NOT_WANTED) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' z-scores, and their risk in two parts that add up to it: the columns CURVES and TREES.
+
+        `by_feature`, if given, has the shape of `rows`, and receives each feature's contribution to the risk.
+        """
+        z_scores = np.empty(rows.shape)
+        parts = np.empty((len(rows), 2))
+        _assess(self.scaling, self.slopes, self.trees, rows, z_scores, parts, by_feature)
+        return z_scores, parts
+
+
+def _origin_and_unit(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's origin, which is 0 for an amount and otherwise the median, and its unit."""
+    is_amount = _quantiles(ordered, _AMOUNT_SIGN_QUANTILE) >= 0
+    median = np.nan_to_num(_quantiles(ordered, 0.5))
+    origin = np.where(is_amount, 0, median)
+    distances = abs(ordered - origin[:, None])
+    distances[distances < 1e-100] = np.nan  # values at the origin are left out, so that the unit is never 0
+    unit_quantile = np.where(is_amount, _AMOUNT_UNIT_QUANTILE, _SIGNED_UNIT_QUANTILE)
+    unit = _quantiles(np.sort(distances, axis=1), unit_quantile)
+    return origin, np.nan_to_num(unit, nan=1.0)
+
+
+def _mean_and_deviation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's mean and standard deviation, leaving out NaNs. Both are 0 for a row with nothing else."""
+    is_known = ~np.isnan(values)
+    counts = np.maximum(is_known.sum(axis=1), 1)
+    mean = values.sum(axis=1, where=is_known) / counts
+    variance = np.square(values - mean[:, None]).sum(axis=1, where=is_known) / counts
+    return mean, np.sqrt(variance)
 
 
 def _quantiles(ordered: np.ndarray, share: float | np.ndarray) -> np.ndarray:
-    """Of each sorted row, leaving out the NaNs at its end."""
+    """A quantile of each sorted row, leaving out the NaNs at its end."""
     places = np.count_nonzero(~np.isnan(ordered), axis=1) * share
     return ordered[np.arange(len(ordered)), places.astype(int)]
 
 
 @inline
-def term(z: Lanes, which: int) -> Lanes:
-    if which == 2:
+def basis(z: Lanes, which: int) -> Lanes:
+    """The basis function LINEAR, BEND or MISSING of some z-scores. The first two are 0 for a missing value."""
+    if which == MISSING:
         return 1 - lanes.present(z)
-    return where(lanes.present(z), z if which == 0 else _BEND_SCALE * (lanes.absolute(z) - _BEND_CENTRE), 0.0)
+    value = z if which == LINEAR else _BEND_SCALE * (lanes.absolute(z) - _BEND_CENTRE)
+    return where(lanes.present(z), value, 0.0)
 
 
 @inline
-def _standard_scores(scaling: np.ndarray, x: Lanes, start: int) -> Lanes:
-    u = (x - load(scaling[_ORIGIN], start)) / load(scaling[_UNIT], start)
-    size = lanes.minimum(lanes.absolute(u), 1e100)
-    arcsinh = where(u < 0, -1.0, 1.0) * lanes.log(size + lanes.sqrt(size * size + 1))
+def _z_scores(scaling: np.ndarray, x: Lanes, start: int) -> Lanes:
+    """The z-scores of the values `x` of the features from `start` on. A missing value stays NaN."""
+    in_units = (x - load(scaling[_ORIGIN], start)) / load(scaling[_UNIT], start)
+    size = lanes.minimum(lanes.absolute(in_units), 1e100)  # so that its square is finite
+    arcsinh = where(in_units < 0, -1.0, 1.0) * lanes.log(size + lanes.sqrt(size * size + 1))
     z = (arcsinh - load(scaling[_CENTRE], start)) / load(scaling[_SPREAD], start)
-    return where(lanes.present(x), lanes.minimum(lanes.maximum(z, -MAX_SCORE), MAX_SCORE), x)
+    clipped = lanes.minimum(lanes.maximum(z, -MAX_Z_SCORE), MAX_Z_SCORE)
+    return where(lanes.present(x), clipped, x)
 
 
 @kernel
@@ -83,33 +133,39 @@ def _assess(
     slopes: np.ndarray,
     trees: np.ndarray,
     rows: np.ndarray,
-    scores: np.ndarray,
+    z_scores: np.ndarray,
     parts: np.ndarray,
     by_feature: np.ndarray,
 ) -> None:
+    """Fill `z_scores`, `parts` and, unless it is empty, `by_feature`."""
     for row in range(len(rows)):
-        total = lanes.full(0.0)
+        from_curves = lanes.full(0.0)
         for start in range(0, rows.shape[1], WIDTH):
-            z, curve = _standard_scores(scaling, load(rows[row], start), start), lanes.full(0.0)
-            for which in range(N_TERMS):
-                curve += load(slopes[which], start) * term(z, which)
-            store(scores[row], start, z)
-            total += curve
+            z = _z_scores(scaling, load(rows[row], start), start)
+            store(z_scores[row], start, z)
+            curve = lanes.full(0.0)
+            for which in range(N_BASES):
+                curve += load(slopes[which], start) * basis(z, which)
+            from_curves += curve
             if len(by_feature):
                 store(by_feature[row], start, curve)
-        parts[row, 0] = lanes.total(total)
+        parts[row, CURVES] = lanes.total(from_curves)
+
     for row in range(len(rows)):
         from_trees = 0.0
         for tree in trees:
-            node = np.uint64(1)
+            node = np.uint64(ROOT)
             for _ in range(DEPTH):
-                feature, parent = tree.feature[node], node
-                node = node + node + np.uint64(scores[row, feature] > tree.threshold[node])
-                if len(by_feature):
-                    by_feature[row, feature] += tree.value[node] - tree.value[parent]
-            from_trees += tree.value[node] - tree.value[1]
-        parts[row, 1] = from_trees
+                feature = tree.feature[node]
+                goes_right = np.uint64(z_scores[row, feature] > tree.threshold[node])
+                child = node + node + goes_right  # 2 * node would be signed, and slower as an index
+                if len(by_feature):  # a split's feature is credited with the change in value along the path
+                    by_feature[row, feature] += tree.value[child] - tree.value[node]
+                node = child
+            from_trees += tree.value[node] - tree.value[ROOT]
+        parts[row, TREES] = from_trees
 
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
+    """The chance for some log-odds, which are clipped so that it is never exactly 0 or 1."""
     return 1 / (1 + np.exp(-np.clip(log_odds, -700, 36)))
