@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, log_expit
+from sklearn.metrics import roc_auc_score
 
+import belated
 from belated.learners.hindsight import boosting, curves, delays, likelihood
 from belated.learners.hindsight.casebook import Casebook
 from belated.learners.hindsight.risk import CURVES, DEPTH, N_LEAVES, ROOT, TREE, TREES, Risk
@@ -193,6 +195,36 @@ def test_the_scaling_matches_plain_numpy(random, kind):
     column = COLUMNS[kind](random).astype(float)
     column[::17] = np.nan
     np.testing.assert_allclose(z_scores_of(column), plain_z_scores(column), atol=1e-6)
+
+
+@pytest.mark.parametrize("codes", [[0], [9999], [0, 9999]], ids=str)
+def test_far_codes_are_read_as_missing(random, codes):
+    years = random.integers(1990, 2021, 1_000).astype(float)
+    years[::17] = np.nan
+    is_unknown = random.random(1_000) < 0.1
+    coded = np.where(is_unknown, random.choice(codes, 1_000), years)
+    with_gaps = np.where(is_unknown, np.nan, years)
+    np.testing.assert_allclose(z_scores_of(coded), plain_z_scores(with_gaps), atol=0.02)
+
+
+@pytest.mark.parametrize("code", [0, 9999])
+def test_unknown_years_rank_as_well_coded_as_left_blank(random, code):
+    n_items = 6_000
+    years = random.integers(1990, 2021, n_items)
+    is_unknown = random.random(n_items) < 0.1
+    noise = random.normal(size=(n_items, 3))
+    time = np.arange(n_items) * 3_600.0
+    has_event = random.random(n_items) < expit(-2 + (years - 2005) / 8)
+    event_time = np.where(has_event, time + random.exponential(10 * 86_400, n_items), np.nan)
+
+    def auc(unknown):
+        X = np.c_[np.where(is_unknown, unknown, years), noise]
+        score = belated.replay(belated.Hindsight(), X, time, event_time).score
+        return roc_auc_score(has_event[1_000:], score[1_000:])
+
+    with_gaps = auc(np.nan)
+    assert with_gaps > 0.7
+    assert auc(code) == pytest.approx(with_gaps, abs=0.01)
 
 
 @pytest.mark.parametrize(("value", "expected"), [(0.0, 0), (7.0, 0), (np.nan, np.nan)])

@@ -7,7 +7,8 @@ from belated.compiled.lanes import WIDTH, load, store, where
 
 # Z-scores are clipped to this, which bounds the leverage of an outlier.
 MAX_Z_SCORE = 4.0
-# The rows of `scaling`. A feature's z-score is (arcsinh((x − origin) / unit) − centre) / spread.
+# The rows of `scaling`. A feature's z-score is (arcsinh((x − origin) / unit) − centre) / |spread|.
+# A negative spread marks a feature in which codes were found.
 _ORIGIN, _UNIT, _CENTRE, _SPREAD = range(4)
 # A feature is an amount if this quantile is not negative, which allows for a few refunds or errors.
 _AMOUNT_SIGN_QUANTILE = 0.03
@@ -18,6 +19,18 @@ _AMOUNT_UNIT_QUANTILE = 0.05
 _SIGNED_UNIT_QUANTILE = 0.75
 # A smaller spread is the rounding error of a constant feature.
 _MIN_SPREAD = 1e-12
+
+# A code stands for "unknown" and lies far from a feature's real values, as 0 or 9999 does among years. It is read
+# as a missing value, since even a clipped z-score would have the leverage to flatten the feature's slope.
+# Codes lie more than this many of the real values' standard deviations from their mean.
+_CODE_Z_SCORE = 10.0
+# Far values of more kinds than this are a real part of the feature.
+_MAX_CODES = 4
+# In fewer rows than this, a few ordinary values often lie far from the rest.
+_MIN_ROWS_FOR_CODES = 200
+# Codes are looked for only if they crush the scale: the standard deviation is this many interquartile ranges,
+# where a normal feature's is 0.74.
+_CRUSHED_SPREAD = 2.0
 
 # A feature's curve is a sum of three basis functions of its z-score, each with its own slope.
 N_BASES = 3
@@ -59,15 +72,19 @@ class Risk:
         """Fit the scaling to a sample of rows, in which NaN is a missing value.
 
         Amounts and counts get a log scale. Features of either sign keep theirs, with the tails compressed.
+        Far codes for "unknown" are left out of a feature's centre and spread, and `assess` reads them as missing.
         """
         ordered = np.sort(sample.T, axis=1)
         origin, unit = _origin_and_unit(ordered)
         transformed = np.arcsinh((ordered - origin[:, None]) / unit[:, None])
+        is_code = _find_codes(transformed)
+        transformed[is_code] = np.nan
         centre, spread = _mean_and_deviation(transformed)
+        spread = np.where(spread > _MIN_SPREAD, spread, 1.0)
         self.scaling[_ORIGIN] = origin
         self.scaling[_UNIT] = unit
         self.scaling[_CENTRE] = centre
-        self.scaling[_SPREAD] = np.where(spread > _MIN_SPREAD, spread, 1.0)
+        self.scaling[_SPREAD] = np.where(is_code.any(axis=1), -spread, spread)
 
     def assess(self, rows: np.ndarray, by_feature: np.ndarray = _NOT_WANTED) -> tuple[np.ndarray, np.ndarray]:
         """The rows' z-scores, and their risk in two parts that add up to it: the columns CURVES and TREES.
@@ -90,6 +107,27 @@ def _origin_and_unit(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     unit_quantile = np.where(is_amount, _AMOUNT_UNIT_QUANTILE, _SIGNED_UNIT_QUANTILE)
     unit = _quantiles(np.sort(distances, axis=1), unit_quantile)
     return origin, np.nan_to_num(unit, nan=1.0)
+
+
+def _find_codes(ordered: np.ndarray) -> np.ndarray:
+    """A mask of the codes in each sorted row. They can be up to a quarter of its values, at either end.
+
+    A feature whose middle half is a single value, such as a count that is mostly 0, has none.
+    """
+    _, spread = _mean_and_deviation(ordered)
+    interquartile_range = _quantiles(ordered, 0.75) - _quantiles(ordered, 0.25)
+    is_crushed = (interquartile_range > _MIN_SPREAD) & (spread > _CRUSHED_SPREAD * interquartile_range)
+    is_code = np.zeros(ordered.shape, bool)
+    for feature in np.flatnonzero(is_crushed):
+        values = ordered[feature][~np.isnan(ordered[feature])]
+        is_far = abs(values - np.median(values)) > spread[feature]
+        candidates = np.unique(values[is_far])
+        if len(values) < _MIN_ROWS_FOR_CODES or len(candidates) > _MAX_CODES:
+            continue
+        rest = values[~is_far]
+        if (abs(candidates - rest.mean()) > _CODE_Z_SCORE * rest.std()).all():
+            is_code[feature, : len(values)] = is_far
+    return is_code
 
 
 def _mean_and_deviation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -118,13 +156,15 @@ def basis(z: Lanes, which: int) -> Lanes:
 
 @inline
 def _z_scores(scaling: np.ndarray, x: Lanes, start: int) -> Lanes:
-    """The z-scores of the values `x` of the features from `start` on. A missing value stays NaN."""
+    """The z-scores of the values `x` of the features from `start` on. A missing value or a code gives NaN."""
     in_units = (x - load(scaling[_ORIGIN], start)) / load(scaling[_UNIT], start)
     size = lanes.minimum(lanes.absolute(in_units), 1e100)  # so that its square is finite
     arcsinh = where(in_units < 0, -1.0, 1.0) * lanes.log(size + lanes.sqrt(size * size + 1))
-    z = (arcsinh - load(scaling[_CENTRE], start)) / load(scaling[_SPREAD], start)
+    spread = load(scaling[_SPREAD], start)
+    z = (arcsinh - load(scaling[_CENTRE], start)) / lanes.absolute(spread)
+    is_code = where(spread < 0, lanes.absolute(z) > _CODE_Z_SCORE, 0.0)
     clipped = lanes.minimum(lanes.maximum(z, -MAX_Z_SCORE), MAX_Z_SCORE)
-    return where(lanes.present(x), clipped, x)
+    return where(lanes.present(x), where(is_code, np.nan, clipped), x)
 
 
 @kernel
