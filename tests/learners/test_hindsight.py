@@ -119,10 +119,15 @@ def test_a_drought_of_events_is_not_blamed_on_a_feature_that_grows_with_time():
     score = belated.replay(
         Hindsight(), np.c_[X, np.arange(16_000)], time, np.where(unrecorded, np.nan, event_time)
     ).score
-    assert (
-        roc_auc_score(np.isfinite(event_time)[2_000:], score[2_000:])
-        > auc((X, time, event_time), slice(2_000, None)) - 0.02
-    )
+    # The level follows a drought down, so items are compared within short stretches.
+    undisturbed = belated.replay(Hindsight(), X, time, event_time).score
+    stretches = np.split(np.arange(2_000, 16_000), 14)
+    has_event = np.isfinite(event_time)
+    losses = [
+        roc_auc_score(has_event[at], undisturbed[at]) - roc_auc_score(has_event[at], score[at]) for at in stretches
+    ]
+    assert np.mean(losses) < 0.02
+    assert score[11_000:].mean() == pytest.approx(undisturbed[11_000:].mean(), rel=0.2)
 
 
 def test_it_recovers_from_abrupt_drift():

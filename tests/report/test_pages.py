@@ -49,7 +49,7 @@ def test_the_stream_page_draws_offline_and_keeps_a_column_name_as_text(browser, 
     shown = cli.json("evaluate", write(frame.to_csv(index=False)), "--report", tmp_path / "page.html")
     page = visit(browser, tmp_path / "page.html", 4)
     assert page.locator(".verdict").all_inner_texts() == shown["verdicts"]
-    assert f"high {TAG}" in page.inner_text("main")
+    assert f"high {TAG}" in page.inner_text("body")
 
 
 def test_the_table_page(browser, cli, write, frame, tmp_path):

@@ -60,7 +60,7 @@ def evaluate(
     predictions: Path | None,
     explain: bool,
     suspects: int,
-    memory: int,
+    memory: int | None,
     threads: int | None,
     **options: Any,
 ) -> None:

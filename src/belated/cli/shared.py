@@ -64,7 +64,10 @@ predictions_option = click.option(
     "--predictions", type=OUTPUT, metavar="OUT.csv", help="Write each row's score and flag to this file."
 )
 memory_option = click.option(
-    "--memory", type=click.IntRange(1), metavar="N", default=1_000_000, help="Items remembered for late events."
+    "--memory",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Items remembered for late events.  [default: a million, and open ones]",
 )
 tuned_option = click.option(
     "--tuned",

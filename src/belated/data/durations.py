@@ -66,7 +66,9 @@ def refuse_minutes_for_months(value: object, name: str, span: float, usual_delay
 
 
 def describe_duration(seconds: float, digits: int = 4) -> str:
-    """The duration in days, or in the largest smaller unit that it fills."""
+    """The duration in days, or in the largest smaller unit that it fills; whole years are shown as such."""
+    if seconds >= YEAR and seconds % YEAR == 0:
+        return f"{seconds // YEAR:.0f}y"
     unit = next((unit for unit, length in _SHOWN_UNITS.items() if seconds >= length), "s")
     return np.format_float_positional(seconds / _SHOWN_UNITS[unit], digits, fractional=False, trim="-") + unit
 

@@ -25,7 +25,6 @@ from belated.report.terminal import Progress, printable
 from belated.stream.files import open_stream
 from belated.stream.reading import Stream
 from belated.stream.replay import Replay
-from belated.stream.schedule import DEFAULT_MEMORY
 
 _READING = (
     *("time", "event_time", "label", "delay", "id", "ignore", "keep", "text", "preset", "missing"),
@@ -109,7 +108,7 @@ def evaluate(
     as_of: Any = None,
     seed: int = 0,
     explain: bool = False,
-    memory: int = DEFAULT_MEMORY,
+    memory: int | None = None,
     threads: int | None = None,
     working: Progress | None = None,
     **reading: Any,

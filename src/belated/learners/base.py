@@ -62,7 +62,7 @@ class Predictions(NamedTuple):
     flag: np.ndarray
     turns: np.ndarray
     confidence: np.ndarray
-    reasons: np.ndarray | None = None  # for each item and feature, what the feature added to the log-odds
+    reasons: np.ndarray | None = None  # a row for each item, as `learners.reasons` lays it out
 
 
 class Learner(ABC):
@@ -88,25 +88,30 @@ class Learner(ABC):
 class LiveLearner(Learner):
     """One that can also be saved, and score without learning."""
 
-    # What it notes about each item that the schedule remembers: item i is in row i % len(memos).
-    memos = np.zeros((1, 0))
-
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:
         """The state itself, by the names that saved files use. Its shapes follow from the settings and the spec."""
 
+    def rings(self) -> dict[str, np.ndarray]:
+        """What it notes about each item that the schedule remembers: item i is in row i % len(ring)."""
+        return {}
+
+    def growing(self) -> dict[str, np.ndarray]:
+        """The rest of its state, whose lengths vary."""
+        return {}
+
     @abstractmethod
-    def restore(self) -> None:
-        """After `arrays` were filled from a file: check what compiled code relies on, and rebuild what follows."""
+    def restore(self, grown: dict[str, np.ndarray]) -> None:
+        """Take saved `rings` and `growing` arrays, once `arrays` are filled; check what compiled code relies on."""
 
     def preview(self, step: Step, explain: bool = False) -> Predictions:
         """What `take` would say, with nothing changed."""
-        twin = deepcopy(self, {id(self.memos): self.memos})  # a step only writes the memos of items to come
+        twin = deepcopy(self, {id(ring): ring for ring in self.rings().values()})  # a step writes only new items' rows
         return twin.take_and_explain(step) if explain else twin.take(step)
 
     @abstractmethod
     def make_text(self, column: int) -> None:
-        """Turn a column that has only had missing values into text, as if it had been that from the start."""
+        """Turn a column that has only had missing values into text, as nearly as it can as if it had always been."""
 
 
 class Model(ABC):

@@ -10,21 +10,25 @@ from belated.data.released import released_column
 from belated.data.schema import Column, Kind, Schema
 from belated.data.words import id_key
 from belated.io.archive import Archive
+from belated.learners.hindsight.learner import HindsightLearner
+from belated.live.run import Run
 from belated.stream import roles
-from belated.stream.schedule import ITEM
+from belated.stream.engine import steps_of
+from belated.stream.schedule import DEFAULT_MEMORY, ITEM, Schedule
 
 # Version 1 took any number from Python for seconds. One above this is now read as milliseconds, unless the state says.
 _LEAST_MILLISECONDS = 1e11
 
 
 def from_version_1(header: dict[str, Any], archive: Archive) -> dict[str, Any]:
-    """The header of a version 1 state. Its arrays are today's as they stand."""
+    """The header of a version 1 state."""
     ids = _today(header["ids"])
     early_ids = _today([id for id, *_ in header["early_events"]])
     return header | {
         "options": {"text": [] if header["columns"] else header["text"]},
         "schema": _schema(header, archive).as_document(),
         "tallies": header["tallies"] | {"stray_items": 0},
+        "memory": None if header["memory"] == DEFAULT_MEMORY else header["memory"],
         "dropped": 0,
         "ids": ids,
         "early_events": [(id, *rest) for id, (_, *rest) in zip(early_ids, header["early_events"], strict=True)],
@@ -32,6 +36,23 @@ def from_version_1(header: dict[str, Any], archive: Archive) -> dict[str, Any]:
         "checkpoints": [],
         "strays": [],
     }
+
+
+def restore_hindsight(learner: HindsightLearner, run: Run, archive: Archive) -> None:
+    """Version 1 had the cautious member alone. The histories and the sharp one catch up on the remembered items."""
+    for name, array in learner.cautious_arrays().items():
+        archive.read_into(f"learner/{name}", array)
+    items, history = run.remembered()
+    schedule = run.schedule
+    # An event that is still queued will come in its turn.
+    is_queued = np.isin(items, schedule.arrays()["events"]["item"])
+    history = history._replace(event_time=np.where(is_queued, np.nan, history.event_time))
+    past = Schedule(len(run.schema.features), np.inf, memory=1)
+    past.state[["items", "first_waiting", "first_open"]] = schedule.remembered().start
+    for step in steps_of(past, history, np.arange(len(items))):
+        learner.catch_up(step)
+    rings = {name: schedule.roll(schedule.unroll(ring), ring) for name, ring in learner.rings().items()}
+    learner.restore(rings | {name: array.copy() for name, array in learner.growing().items()})
 
 
 def _today(ids: list[str]) -> list[str]:

@@ -19,15 +19,15 @@ from belated.evaluation.judge import Evaluation, judge
 from belated.evaluation.question import Question
 from belated.io.archive import stated_digest
 from belated.learners.base import Model, Offer, require_offer
+from belated.learners.reasons import Reasons, reasons_width
 from belated.live.intake import Intake, Ready
 from belated.live.locks import locked
 from belated.live.pauses import GuardedRun
 from belated.live.run import Run
 from belated.live.saving import State, load_state, save_state
-from belated.stream.engine import Progress
+from belated.stream.engine import Progress, named_reasons
 from belated.stream.history import time_order
 from belated.stream.replay import highest
-from belated.stream.schedule import DEFAULT_MEMORY
 
 _STATUSES = np.array(["waiting", "presumed", "confirmed"])
 
@@ -44,7 +44,7 @@ class Scores(NamedTuple):
 
     score: np.ndarray
     flag: np.ndarray
-    reasons: dict[str, np.ndarray] | None = None
+    reasons: Reasons | None = None
 
 
 class Monitor:
@@ -57,7 +57,8 @@ class Monitor:
         wait: After this long with no event, an item is presumed negative.
         horizon: What `evaluate` judges by, and what Hindsight's scores are the chance of. By default, the model's own,
             or six waits.
-        memory: How many of the latest items are remembered, besides all that still wait.
+        memory: How many of the latest items are remembered, besides all that still wait. By default a million,
+            and for Hindsight also all whose horizon has not ended.
         features: The features' names. By default, those of the first item.
         text, missing, decimal, date_order, time_unit, time_origin: How to read values, as in `replay`.
 
@@ -79,7 +80,7 @@ class Monitor:
         wait: Duration = "15d",
         *,
         horizon: Duration | None = None,
-        memory: int = DEFAULT_MEMORY,
+        memory: int | None = None,
         features: Iterable[str] | None = None,
         text: Collection[str] = (),
         missing: Collection[Any] = (),
@@ -206,7 +207,7 @@ class Monitor:
             self._begin_change(ready.schema)
             taken = self._guarded.take_batch(ready.batch, ready.plan, explain, progress)
             self._is_changing = False
-        return Scores(taken.score, taken.flag, _by_name(ready.schema, taken.reasons))
+        return Scores(taken.score, taken.flag, self._named(ready.schema, taken.reasons))
 
     def score(self, features: Mapping[str, Any], at: Any = None) -> Prediction:
         """What `observe` would say of a new item, with nothing changed. By default, as of the clock."""
@@ -215,8 +216,8 @@ class Monitor:
 
     def explain(self, features: Mapping[str, Any], at: Any = None) -> dict[str, float]:
         """What each feature adds to the log-odds of `score`, largest effect first. Only Hindsight can tell."""
-        reasons = self._preview_one(features, at, explain=True).reasons or {}
-        effects = {name: float(effect[0]) for name, effect in reasons.items()}
+        reasons = self._preview_one(features, at, explain=True).reasons
+        effects = {name: float(effect[0]) for name, effect in (reasons or {}).items()}
         return dict(sorted(effects.items(), key=lambda pair: -abs(pair[1])))
 
     def score_many(self, X: Any, at: Any = None, *, explain: bool = False) -> Scores:
@@ -362,14 +363,17 @@ class Monitor:
         if explain:
             require_offer(self.model.offers, Offer.REASONS)
         if len(time) == 0:
-            return Scores(np.zeros(0), np.zeros(0, bool), _by_name(schema, values if explain else None))
+            return Scores(
+                np.zeros(0),
+                np.zeros(0, bool),
+                self._named(schema, np.zeros((0, reasons_width(values.shape[1]))) if explain else None),
+            )
         order = time_order(time)
         run = self._guarded.run_to_preview(schema, time[order[0]])
         predictions = run.preview(values[order], time[order], explain)
         back = np.argsort(order)
         reasons = predictions.reasons[back] if explain and predictions.reasons is not None else None
-        return Scores(predictions.score[back], predictions.flag[back], _by_name(schema, reasons))
+        return Scores(predictions.score[back], predictions.flag[back], self._named(schema, reasons))
 
-
-def _by_name(schema: Schema, reasons: np.ndarray | None) -> dict[str, np.ndarray] | None:
-    return None if reasons is None else dict(zip(schema.spec.names, reasons.T, strict=True))
+    def _named(self, schema: Schema, reasons: np.ndarray | None) -> Reasons | None:
+        return named_reasons(reasons, self.model, schema.spec, self.wait)

@@ -42,7 +42,7 @@ class Night:
 
 
 def start(
-    model: Model, asked: Asked, memory: int, items: Path, events: Path | None, options: Options
+    model: Model, asked: Asked, memory: int | None, items: Path, events: Path | None, options: Options
 ) -> tuple[Monitor, Scan, Night]:
     """A new monitor whose durations fit its first files, and those files as they were read."""
     given = asked.given(options)

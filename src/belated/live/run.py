@@ -12,9 +12,9 @@ from belated.errors import InputError
 from belated.features.step import lengthened
 from belated.learners.base import LiveLearner, Model, Predictions
 from belated.live.ledger import EarlyEvent, Ledger
-from belated.stream.engine import Progress, Taken, take_rows
+from belated.stream.engine import Progress, Taken, schedule_for, take_rows
 from belated.stream.history import History
-from belated.stream.schedule import PRESUMED, Schedule
+from belated.stream.schedule import PRESUMED
 
 TALLIES = ("repeated_items", "repeated_events", "early_events", "backdated_events", "expired_events", "stray_items")
 # What an item was told.
@@ -37,12 +37,13 @@ class Run:
         dropped: The items that came before the learner last started afresh, and that its numbering leaves out.
     """
 
-    def __init__(self, model: Model, wait: float, memory: int) -> None:
+    def __init__(self, model: Model, wait: float, memory: int | None) -> None:
         self.model = model
         self.wait = wait
         self.schema = Schema()
-        self.schedule = Schedule(0, wait, memory)
-        self.ledger = Ledger(int(memory))
+        self.schedule = schedule_for(model, 0, wait, memory)
+        self.memory = None if memory is None else int(memory)
+        self.ledger = Ledger(self.schedule.state["memory"].item())
         self.learner: LiveLearner
         self.given = np.zeros(1, GIVEN)
         self.explained = Explained(0, np.zeros((0, 0)))
@@ -58,7 +59,9 @@ class Run:
         if schema.features and not self.schema.features:
             self._start(schema.spec)
         elif changed := _changed_kinds(self.schema, schema):
-            if any(self.schema.features[place].words for place in changed):
+            self.explained = Explained(0, np.zeros((0, 0)))
+            remembers_all = self.schedule.remembered().start == self.dropped == 0
+            if remembers_all or any(self.schema.features[place].words for place in changed):
                 self._relearn(schema)
             else:
                 for place in changed:
@@ -158,7 +161,7 @@ class Run:
         if not isinstance(learner, LiveLearner):
             raise InputError(f"{type(self.model).__name__} can be replayed, but not run live.")
         self.learner = learner
-        self.schedule = Schedule(len(spec.names), self.wait, self.ledger.memory)
+        self.schedule = schedule_for(self.model, len(spec.names), self.wait, self.memory)
         self._row = np.zeros((1, len(spec.names)))
 
     def _relearn(self, schema: Schema) -> None:
@@ -172,7 +175,6 @@ class Run:
         take_rows(self.schedule, self.learner, history, np.arange(len(items)), Taken.blank(history, explain=False))
         self.schedule.inherit(earlier)
         self.given = self.schedule.roll(given, self.given)
-        self.explained = self.explained._replace(first_item=self.explained.first_item - self.ledger.first)
         self.dropped += self.ledger.first
         self.ledger = self.ledger.renumbered()
 

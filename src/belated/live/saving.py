@@ -14,6 +14,8 @@ from belated.errors import InputError
 from belated.io.archive import Archive, open_archive, require_sound, save_archive
 from belated.learners.base import Model
 from belated.learners.catalogue import CLASSES
+from belated.learners.hindsight.learner import HindsightLearner
+from belated.learners.reasons import reasons_width
 from belated.live import migrations
 from belated.live.ledger import Ledger
 from belated.live.pauses import Checkpoint, GuardedRun, Stray
@@ -45,7 +47,7 @@ def save_state(state: State, path: Path) -> bytes:
         "settings": _settings(run.model, run.wait),
         "wait": run.wait,
         "horizon": state.horizon,
-        "memory": run.ledger.memory,
+        "memory": run.memory,
         "options": {name: getattr(state.options, name) for name in state.options.keywords or ()},
         "metadata": state.metadata,
         **_describe(run),
@@ -114,18 +116,19 @@ def _arrays(run: Run) -> dict[str, np.ndarray]:
     given = run.schedule.unroll(run.given)
     return run.schedule.arrays() | {
         "verdicts": np.column_stack([given["score"], given["flag"]]),
-        "memos": run.schedule.unroll(run.learner.memos),
         "reasons": run.explained.reasons,
+        **{name: run.schedule.unroll(ring) for name, ring in run.learner.rings().items()},
+        **run.learner.growing(),
     }
 
 
 def _restore(run: Run, description: dict[str, Any], archive: Archive) -> Run:
     run.adopt(Schema.from_document(description["schema"]))
     if run.schema.features:
-        _read_arrays(run, archive)
+        _read_arrays(run, archive, is_released=description.get("version") == 1)
     if description["first_explained"] is not None:
         run.explained = Explained(int(description["first_explained"]), archive.array("reasons", float))
-        require_sound(run.explained.reasons.shape[1:] == (len(run.schema.features),))
+        require_sound(run.explained.reasons.shape[1:] == (reasons_width(len(run.schema.features)),))
     remembered = run.schedule.remembered()
     run.ledger = Ledger(run.ledger.memory, remembered.start, description["ids"], description["early_events"])
     run.tallies = {name: int(description["tallies"][name]) for name in TALLIES}
@@ -134,11 +137,15 @@ def _restore(run: Run, description: dict[str, Any], archive: Archive) -> Run:
     return run
 
 
-def _read_arrays(run: Run, archive: Archive) -> None:
-    run.schedule.restore(archive)
+def _read_arrays(run: Run, archive: Archive, is_released: bool) -> None:
+    run.schedule.restore(archive, is_released)
     score, flag = archive.array("verdicts", float).T
     run.given = run.schedule.roll(np.rec.fromarrays([score, flag > 0], dtype=GIVEN), run.given)
-    run.learner.memos = run.schedule.roll(archive.array("memos", float), run.learner.memos)
-    for name, array in run.learner.arrays().items():
+    learner = run.learner
+    if is_released and isinstance(learner, HindsightLearner):
+        migrations.restore_hindsight(learner, run, archive)
+        return
+    for name, array in learner.arrays().items():
         archive.read_into(f"learner/{name}", array)
-    run.learner.restore()
+    rings = {name: run.schedule.roll(archive.array(name, like.dtype), like) for name, like in learner.rings().items()}
+    learner.restore(rings | {name: archive.array(name, like.dtype) for name, like in learner.growing().items()})

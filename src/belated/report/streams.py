@@ -14,6 +14,7 @@ from belated.evaluation.groups import Group
 from belated.evaluation.judge import BASELINE, Evaluation
 from belated.evaluation.question import TOP_SHARE
 from belated.evaluation.verdicts import show_figure
+from belated.learners.reasons import Reasons
 from belated.report.terminal import figure, table
 from belated.stream.reading import Stream
 
@@ -134,11 +135,15 @@ def as_document(evaluation: Evaluation) -> dict[str, Any]:
     }
 
 
-def prediction_columns(
-    stream: Stream, score: np.ndarray, flag: np.ndarray, reasons: Mapping[str, np.ndarray] | None
-) -> dict[str, Any]:
+def prediction_columns(stream: Stream, score: np.ndarray, flag: np.ndarray, reasons: Reasons | None) -> dict[str, Any]:
     ids = {} if stream.ids is None else {"id": stream.ids}
-    return {"row": stream.rows, "score": score, "flag": flag, **ids, **(_reason_columns(reasons) if reasons else {})}
+    return {
+        "row": stream.rows,
+        "score": score,
+        "flag": flag,
+        **ids,
+        **(_reason_columns(reasons, stream) if reasons else {}),
+    }
 
 
 def suspect_lines(suspects: Sequence[Mapping[str, Any]]) -> list[str]:
@@ -152,21 +157,23 @@ def suspect_lines(suspects: Sequence[Mapping[str, Any]]) -> list[str]:
     ]
 
 
-def _reason_columns(reasons: Mapping[str, np.ndarray]) -> dict[str, list[str]]:
-    """For each item, the features that most raised and lowered its log-odds, and by how much."""
+def _reason_columns(reasons: Reasons, stream: Stream) -> dict[str, list[str]]:
+    """For each item, the features that most raised and lowered its log-odds, by how much, and by which history."""
     names = list(reasons)
     effects = np.column_stack(list(reasons.values()))
+
+    def reason(row: int, place: int, effect: float) -> str:
+        phrase = reasons.phrase(row, names[place], effect / abs(effect), stream.text_of) if has_notes[row] else None
+        return f"{names[place]} {effect:+.2f}" + (f" ({phrase})" if phrase else "")
+
+    has_notes = reasons.has_notes().tolist()
     columns = {}
     for heading, sign in (("raised", 1), ("lowered", -1)):
         places = np.argsort(-sign * effects, axis=1, kind="stable")[:, :_MOST_REASONS]
         rows = zip(places.tolist(), np.take_along_axis(effects, places, axis=1).tolist(), strict=True)
         columns[heading] = [
-            "; ".join(
-                f"{names[place]} {effect:+.2f}"
-                for place, effect in zip(*row, strict=True)
-                if sign * effect >= _LEAST_EFFECT
-            )
-            for row in rows
+            "; ".join(reason(row, *pair) for pair in zip(*largest, strict=True) if sign * pair[1] >= _LEAST_EFFECT)
+            for row, largest in enumerate(rows)
         ]
     return columns
 

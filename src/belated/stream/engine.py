@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.compiled import available_cores
+from belated.data.features import FeatureSpec
 from belated.features.step import NEGATIVE, Step
-from belated.learners.base import Learner
+from belated.learners.base import Learner, Model, Offer
+from belated.learners.reasons import Reasons, reasons_width
 from belated.stream.history import History
-from belated.stream.schedule import Schedule
+from belated.stream.schedule import DEFAULT_MEMORY, Schedule
 
 # A step holds about this many feature values: enough to hide Python's cost, few enough to stay in the cache.
 _STEP_CELLS = 50_000
@@ -37,8 +39,19 @@ class Taken(NamedTuple):
     @classmethod
     def blank(cls, history: History, explain: bool) -> "Taken":
         n_rows = len(history.time)
-        reasons = np.full(history.features.values.shape, np.nan) if explain else None
+        reasons = np.full((n_rows, reasons_width(len(history.features.spec.names))), np.nan) if explain else None
         return cls(np.full(n_rows, np.nan), np.zeros(n_rows, bool), np.full(n_rows, np.nan), reasons)
+
+
+def schedule_for(model: Model, n_features: int, wait: float, memory: int | None) -> Schedule:
+    """With no `memory` given, a model of chances also remembers every item whose horizon has not ended."""
+    if memory is not None:
+        return Schedule(n_features, wait, memory)
+    return Schedule(n_features, wait, DEFAULT_MEMORY, model.horizon_for(wait) if Offer.CHANCES in model.offers else 0.0)
+
+
+def named_reasons(rows: np.ndarray | None, model: Model, spec: FeatureSpec, wait: float) -> Reasons | None:
+    return None if rows is None else Reasons(rows, spec, model.horizon_for(wait))
 
 
 def take_rows(
@@ -55,7 +68,7 @@ def take_rows(
     if threads is None:
         threads = available_cores() if len(rows) >= _LEAST_ITEMS_FOR_THREADS else 1
     first_item = schedule.remembered().stop
-    steps = _steps(schedule, history, rows)
+    steps = steps_of(schedule, history, rows)
     answers = learner.take_all(steps, threads) if into.reasons is None else map(learner.take_and_explain, steps)
     done = 0
     for predictions in answers:
@@ -72,7 +85,8 @@ def take_rows(
             progress(len(scored))
 
 
-def _steps(schedule: Schedule, history: History, rows: np.ndarray) -> Iterator[Step]:
+def steps_of(schedule: Schedule, history: History, rows: np.ndarray) -> Iterator[Step]:
+    """Admit the history's `rows`, some at a time."""
     size = _STEP_CELLS // len(history.features.spec.names)
     size = min(max(size, _SHORTEST_STEP), _LONGEST_STEP)
     for start in range(0, len(rows), size):

@@ -1,5 +1,6 @@
 """A stream's items as they were read, and the reading of those that a Python caller gives."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,11 +12,12 @@ from belated.data.features import Features
 from belated.data.frames import raw_column, raw_table
 from belated.data.options import Options
 from belated.data.placeholders import Span
-from belated.data.raw import RawColumn, RawTable
+from belated.data.raw import Cells, RawColumn, RawTable
 from belated.data.reader import Reader
 from belated.data.rows import match_features
-from belated.data.schema import Column, Schema
+from belated.data.schema import Column, Kind, Schema
 from belated.data.times import read_times
+from belated.data.words import as_text
 from belated.errors import InputError
 from belated.learners.base import Model
 from belated.stream import commit_guru, timing
@@ -31,12 +33,18 @@ class Stream:
     Attributes:
         rows: Their numbers in the source.
         ids: As they were written, if they were asked for.
+        texts: The cells of the text features, beside the ids.
     """
 
     history: History
     rows: np.ndarray
     schema: Schema = field(default_factory=Schema)
     ids: np.ndarray | None = None
+    texts: Mapping[str, Cells] = field(default_factory=dict)
+
+    def text_of(self, name: str, row: int) -> str:
+        """What a text column holds in one of these rows."""
+        return as_text(self.texts[name].values[self.texts[name].places[row]]) if name in self.texts else ""
 
     def prepare(self, model: Model) -> tuple[Model, History]:
         """The model and the history as they suit each other, by the preset if there is one."""
@@ -68,7 +76,13 @@ class Scan:
         """The sound rows; or the first problem as an error, unless bad rows are set aside."""
         is_kept = self.reader.finish() & self.is_valid
         ids = self.reader.texts(self.columns["id"])[is_kept] if with_ids and "id" in self.columns else None
-        return Stream(_only(self.history, is_kept), self.reader.table.rows[is_kept], self.schema, ids)
+        raws = {
+            column.name: self.reader.table.find(column.name)
+            for column in self.schema.features
+            if column.kind == Kind.TEXT
+        }
+        texts = {name: raw.select(is_kept).cells for name, raw in raws.items() if raw and with_ids}
+        return Stream(_only(self.history, is_kept), self.reader.table.rows[is_kept], self.schema, ids, texts)
 
 
 def scan_given(X: Any, time: Any, event_time: Any, options: Options, schema: Schema, known: Span = NO_ITEMS) -> Scan:

@@ -11,10 +11,10 @@ from belated.data.options import Options
 from belated.errors import require_count
 from belated.learners.base import Model, Offer, require_offer
 from belated.learners.foreign import ForeignModel
-from belated.stream.engine import Taken, take_rows
+from belated.learners.reasons import Reasons
+from belated.stream.engine import Taken, named_reasons, schedule_for, take_rows
 from belated.stream.history import History, time_order
 from belated.stream.reading import as_history, refuse_slips
-from belated.stream.schedule import DEFAULT_MEMORY, Schedule
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Replay:
     flag: np.ndarray
     doubt: np.ndarray
     suspicion: np.ndarray
-    reasons: dict[str, np.ndarray] | None
+    reasons: Reasons | None
     expired_events: int
 
     def suspects(self, n: int = 10) -> np.ndarray:
@@ -61,7 +61,7 @@ def replay(
     time_unit: str | None = None,
     time_origin: Any = None,
     explain: bool = False,
-    memory: int = DEFAULT_MEMORY,
+    memory: int | None = None,
     threads: int | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> Replay:
@@ -78,7 +78,8 @@ def replay(
         decimal, date_order: "point" or "comma", and "dmy" or "mdy", for text that leaves them open.
         time_unit, time_origin: How to read times that are numbers: "s", "ms", "us", "ns" or "days", from a date.
         explain: Give `reasons` too. Only Hindsight can.
-        memory: How many of the latest items are remembered for a late event.
+        memory: How many of the latest items are remembered for a late event. By default a million, and for
+            Hindsight also all whose horizon has not ended.
         threads: By default, one for each core on a long stream. The result does not depend on it.
         progress: Called as the replay goes, with the number of items just scored.
 
@@ -109,7 +110,7 @@ def replay_history(
     wait: float,
     *,
     explain: bool = False,
-    memory: int = DEFAULT_MEMORY,
+    memory: int | None = None,
     threads: int | None = None,
     progress: Callable[[int], object] | None = None,
 ) -> Replay:
@@ -117,7 +118,7 @@ def replay_history(
     if explain:
         require_offer(model.offers, Offer.REASONS)
     spec = history.features.spec
-    schedule = Schedule(len(spec.names), wait, memory)
+    schedule = schedule_for(model, len(spec.names), wait, memory)
     learner = model.start(spec, wait)
     order = order = time_order(history.time)
     taken = Taken.blank(history, explain)
@@ -125,5 +126,5 @@ def replay_history(
     suspicion = np.full(len(order), np.nan)
     items = schedule.presumed()
     suspicion[order[items]] = learner.suspicion(schedule.features, items, schedule.clock)
-    reasons = None if taken.reasons is None else dict(zip(spec.names, taken.reasons.T, strict=True))
+    reasons = named_reasons(taken.reasons, model, spec, wait)
     return Replay(taken.score, taken.flag, taken.doubt, suspicion, reasons, schedule.expired_events)

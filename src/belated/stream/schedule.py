@@ -42,8 +42,11 @@ _STATE = np.dtype(
         ("old_items", np.int64),  # that came after the clock had passed their time
         ("late_events", np.int64),  # likewise
         ("expired_events", np.int64),  # that fell due after their item was forgotten
+        ("open_for", np.float64),  # an item is remembered for at least this long
+        ("first_open", np.int64),  # every item before this one is older than that
     ]
 )
+_RELEASED_STATE = np.dtype(_STATE.descr[:-2])
 
 
 class Schedule:
@@ -56,13 +59,15 @@ class Schedule:
         n_features: The number of features of each item.
         wait: The seconds after which an item with no event is presumed negative.
         memory: How many of the latest items can still take an event.
+        open_for: The seconds for which an item is remembered even if it is not among those.
     """
 
-    def __init__(self, n_features: int, wait: float, memory: int = DEFAULT_MEMORY) -> None:
+    def __init__(self, n_features: int, wait: float, memory: int = DEFAULT_MEMORY, open_for: float = 0.0) -> None:
         require_count("memory", memory, 1, 2**40)
         self.state = np.zeros(1, _STATE)
         self.state["wait"] = wait
         self.state["memory"] = memory
+        self.state["open_for"] = open_for
         self.state["clock"] = -np.inf
         # Rings whose length is a power of two: item i is at i % length.
         self.items = np.zeros(1, ITEM)
@@ -153,17 +158,22 @@ class Schedule:
             "features": self.unroll(self.features),
         }
 
-    def restore(self, archive: Archive) -> None:
+    def restore(self, archive: Archive, is_released: bool = False) -> None:
         """Load what `arrays` gave into a new schedule with the same settings, and refuse it if it is unsound."""
         wait = self.state["wait"].item()
         memory = self.state["memory"].item()
-        archive.read_into("schedule", self.state)
+        if is_released:  # format version 1, which kept no item for being open
+            [saved] = archive.array("schedule", _RELEASED_STATE)
+            self.state[list(_RELEASED_STATE.names or ())] = saved
+            self.state["first_open"] = max(0, min(saved["first_waiting"], saved["items"] - memory))
+        else:
+            archive.read_into("schedule", self.state)
         state = self.state[0]
         events = archive.array("events", _EVENT)
         items = archive.array("items", ITEM)
 
         require_sound(state["wait"] == wait, state["memory"] == memory)
-        require_sound(0 <= state["first_waiting"] <= state["items"])
+        require_sound(0 <= state["first_waiting"] <= state["items"], 0 <= state["first_open"] <= state["items"])
         require_sound(events.shape == (state["queued_events"],))
         require_sound(events["item"] < state["items"], np.isfinite(events["time"]))
         require_sound(np.isfinite(items["time"]), state["clock"] < np.inf)
@@ -205,9 +215,9 @@ class Schedule:
 
 @kernel
 def first_remembered(state: Record) -> int:
-    """The oldest item that still waits, or is among the latest `memory`."""
+    """The oldest item that still waits, is still open, or is among the latest `memory`."""
     oldest_in_memory = state["items"] - state["memory"]
-    return max(0, min(state["first_waiting"], oldest_in_memory))
+    return max(0, min(state["first_waiting"], state["first_open"], oldest_in_memory))
 
 
 @kernel
@@ -243,6 +253,10 @@ def _admit(
         state.old_items += times[new] < state.clock
         state.clock = max(state.clock, times[new])
         n_turns = _release_labels(state, items, events, turns, n_turns)
+        while (
+            state.first_open < state.items and items[_slot(items, state.first_open)].time + state.open_for < state.clock
+        ):
+            state.first_open += 1
 
         item = state.items
         n_turns = _add_turn(turns, n_turns, item, SCORE, state.clock)

@@ -181,7 +181,7 @@ class BaggingLearner(LiveLearner):
             arrays["scaler"] = self.estimator.scaler
         return arrays
 
-    def restore(self) -> None:
+    def restore(self, grown: dict[str, np.ndarray]) -> None:
         self.forest.check()
         class_sizes = self.sampler.state["class_sizes"]
         require_sound(class_sizes >= 0, class_sizes <= _LARGEST_CLASS_SIZE)

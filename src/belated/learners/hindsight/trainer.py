@@ -34,7 +34,6 @@ _RESCALING_ROWS = 2_000
 # The learning rate of a tree that the held-out rows fully confirm. Any other tree gets less.
 _MAX_LEARNING_RATE = 0.4
 # The L2 penalty on leaf values is this over prior_scale², so that one setting regularises both slopes and trees.
-# It comes to 30 at the default prior_scale.
 _LEAF_L2_FACTOR = 0.675
 # A tree is grown on this share of the rows. The rest are held out to choose its learning rate.
 _ROW_SUBSAMPLE = 0.5

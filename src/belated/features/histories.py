@@ -1,0 +1,381 @@
+"""Histories: how each value of a text column, and the whole stream, has behaved up to each item.
+
+A value has a record of fading counts, so an item costs the same however long the stream is. A column keeps at most
+65,536 records, and the one that was idle longest gives way.
+"""
+
+import math
+
+import numpy as np
+
+from belated.compiled import Record, inline, kernel
+from belated.compiled.random import mix
+from belated.data.durations import DAY, HOUR
+from belated.data.features import FeatureSpec
+from belated.data.words import NULL_WORDS, category_code
+from belated.features.step import POSITIVE, SCORE, Step, lengthened
+from belated.features.terms import LATEST, LONG, RECENT, SPANS, Layout, OfStream, OfValue
+from belated.io.archive import require_sound
+
+# A history is kept as a whole number of these steps, since every remembered item has all of them.
+STEP = 1 / 256
+UNKNOWN = -32_768
+_LARGEST = 32_767
+N_CATEGORIES = 64  # of which 0 stands for all the values that came too late
+
+_SLOTS = 1 << 16
+_WAYS = 4  # the slots that a value may take
+# An item has had time for its event by degrees, over about this share of the horizon.
+_MATURING = 1 / 3
+# Counts of events are compared with so many added to both sides, so that one event is no pattern.
+_PRIOR_EVENTS = 2.0
+# An amount's usual is its mean over about so many latest items.
+_ITEMS_IN_USUAL = 50.0
+# Times since are in horizons, on a log scale that ends here.
+_SHORTEST_SINCE = 1e-5
+_FIRST_MONDAY = 4
+_GAP = -1.0
+_NULL_CODES = (_GAP, *sorted(map(category_code, NULL_WORDS)))
+_N_OF_VALUE = len(OfValue)
+
+COUNTS = np.dtype(
+    [
+        ("code", np.float64),
+        ("time", np.float64),  # up to which the counts have faded
+        ("items", np.float64, len(SPANS)),
+        ("events", np.float64, len(SPANS)),
+        ("young", np.float64),  # the items that have not yet had time for their event
+        ("last_item", np.float64),
+        ("last_event", np.float64),
+        ("category", np.int64),
+    ]
+)
+_KEY = np.dtype([("is_started", np.int64), ("n_categories", np.int64)])
+# The first places in `records` belong to no value. Two are room to fade a record without changing it.
+_STREAM = 0
+_SCRATCH = 1
+_STREAM_SCRATCH = 2
+_FIRST_VALUE = 3
+# In `usuals`, for each record and amount.
+_MEAN = 0
+_WEIGHT = 1
+
+
+class Histories:
+    """The records, and the histories that each remembered item got when it came.
+
+    Attributes:
+        slots: For each key, the record in each slot; 0 in a free one.
+        usuals: For each record and amount, its mean on an arcsinh scale and the weight of that mean.
+        notes: A ring like the schedule's, with a row of histories for each item.
+    """
+
+    def __init__(self, spec: FeatureSpec, horizon: float) -> None:
+        self.horizon = horizon
+        self.layout = Layout.of(spec)
+        self.width = len(self.layout.terms())
+        self.keys = np.zeros(self.layout.n_keys, _KEY)
+        self.slots = np.zeros((self.layout.n_keys, _SLOTS), np.int32)
+        self.n_records = np.array([_FIRST_VALUE])
+        self.records = np.zeros(_FIRST_VALUE + 1, COUNTS)
+        self.records["time"][_STREAM] = -np.inf
+        self.usuals = np.zeros((len(self.records), len(self.layout.amount_columns), 2))
+        self.notes = np.zeros((1, self.width), np.int16)
+
+    def take(self, step: Step, with_figures: bool = False, is_trial: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """For each turn, the histories that its item got when it came; and, if asked, the plain figures behind them.
+
+        Args:
+            is_trial: Whether to leave the records as they are.
+        """
+        most = min(self.n_records.item() + len(step.turns) * len(self.keys), _FIRST_VALUE + self.slots.size)
+        if len(self.records) < most:
+            self.records = lengthened(self.records, most)
+            self.usuals = lengthened(self.usuals, most)
+        self.notes = lengthened(self.notes, len(step.features))
+        histories = np.empty((len(step.turns), self.width), np.int16)
+        figures = np.empty((len(step.turns) if with_figures else 1, self.width))
+        _take_turns(
+            step.turns,
+            step.features,
+            *self.layout,
+            self.horizon,
+            is_trial,
+            self.keys,
+            self.slots,
+            self.n_records,
+            self.records,
+            self.usuals,
+            self.notes,
+            histories,
+            figures,
+        )
+        return histories, figures
+
+    def odds_ratio_places(self) -> np.ndarray:
+        """Where each text column's odds ratio stands among the histories."""
+        width = _N_OF_VALUE + len(self.layout.amount_columns)
+        return np.arange(len(self.layout.text_columns)) * width + OfValue.ODDS_RATIO
+
+    def with_text(self, spec: FeatureSpec) -> "Histories":
+        """These histories, now that a column that had only gaps is text. The amounts' usuals start again."""
+        wider = Histories(spec, self.horizon)
+        kept = np.searchsorted(wider.layout.text_columns, self.layout.text_columns)
+        wider.keys[kept] = self.keys[: len(kept)]
+        wider.slots[kept] = self.slots[: len(kept)]
+        wider.n_records = self.n_records
+        wider.records = self.records
+        wider.usuals = np.zeros((len(self.records), *wider.usuals.shape[1:]))
+        wider.notes = np.full((len(self.notes), wider.width), UNKNOWN, np.int16)
+        wider.notes[:, wider.odds_ratio_places()[kept]] = self.notes[:, self.odds_ratio_places()]
+        return wider
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"history_keys": self.keys, "history_slots": self.slots}
+
+    def growing(self) -> dict[str, np.ndarray]:
+        self.records[[_SCRATCH, _STREAM_SCRATCH]] = 0
+        count = self.n_records.item()
+        return {"history_records": self.records[:count], "history_usuals": self.usuals[:count]}
+
+    def restore(self, grown: dict[str, np.ndarray]) -> None:
+        records, usuals = grown["history_records"], grown["history_usuals"]
+        require_sound(
+            records.ndim == 1, len(records) >= _FIRST_VALUE, usuals.shape == (len(records), *self.usuals.shape[1:])
+        )
+        require_sound(self.slots >= 0, self.slots < len(records))
+        # Each slot that is free may yet need a record.
+        require_sound(len(records) - _FIRST_VALUE <= 2 * self.slots.size)
+        self.records = records
+        self.usuals = usuals
+        self.n_records[0] = len(records)
+
+
+@kernel
+def _take_turns(
+    turns: np.ndarray,
+    features: np.ndarray,
+    text_columns: np.ndarray,
+    amount_columns: np.ndarray,
+    horizon: float,
+    is_trial: bool,
+    keys: np.ndarray,
+    slots: np.ndarray,
+    n_records: np.ndarray,
+    records: np.ndarray,
+    usuals: np.ndarray,
+    notes: np.ndarray,
+    histories: np.ndarray,
+    figures: np.ndarray,
+) -> None:
+    for index in range(len(turns)):
+        turn = turns[index]
+        values = features[turn.item & (len(features) - 1)]
+        note = notes[turn.item & (len(notes) - 1)]
+        if turn.role == SCORE or turn.role == POSITIVE:
+            stream = _faded(records, _STREAM, _STREAM_SCRATCH if is_trial else _STREAM, turn.time, horizon)
+            figure = figures[min(index, len(figures) - 1)]
+            start = 0
+            for key in range(len(keys)):
+                is_row = key == len(text_columns)
+                code = _row_code(values) if is_row else _value_code(values[text_columns[key]])
+                amounts = amount_columns[: 0 if is_row else len(amount_columns)]
+                stop = start + _N_OF_VALUE + len(amounts)
+                # Until it shows a category, a column is as good as empty, whatever its kind.
+                if keys[key].is_started or (turn.role == SCORE and code not in _NULL_CODES):
+                    place = _find(slots[key], records, code)
+                    if is_trial and place == _STREAM:
+                        place = _clear(records, usuals, _SCRATCH, code, turn.time)
+                    elif place == _STREAM:
+                        place = _clear(
+                            records, usuals, _make_room(slots[key], n_records, records, code), code, turn.time
+                        )
+                    record = _faded(records, place, _SCRATCH if is_trial else place, turn.time, horizon)
+                    if turn.role == SCORE:
+                        _describe_value(record, stream, horizon, note[start:stop], figure[start:stop])
+                        _describe_amounts(values, amounts, usuals[place], note[start:stop], figure[start:stop])
+                    if not is_trial:
+                        _count(record, turn)
+                        if turn.role == SCORE:
+                            _count_amounts(values, amounts, usuals[place])
+                            _number(record, keys[key], is_row)
+                elif turn.role == SCORE:
+                    for place in range(start, stop):
+                        note[place] = UNKNOWN
+                        figure[place] = np.nan
+                start = stop
+            if turn.role == SCORE:
+                _describe_stream(stream, turn.time, note[start:], figure[start:])
+            _count(stream, turn)
+        for place in range(len(note)):
+            histories[index, place] = note[place]
+
+
+@inline
+def _value_code(code: float) -> float:
+    return _GAP if math.isnan(code) else code
+
+
+@inline
+def _row_code(values: np.ndarray) -> float:
+    """A hash of all an item's features, in a float's 52 bits."""
+    bits = np.uint64(0)
+    for value in values:
+        fraction, exponent = (_GAP, 0) if math.isnan(value) else math.frexp(value)
+        bits = mix(mix(bits, int(fraction * 2.0**53)), exponent)
+    return float(bits >> np.uint64(12))
+
+
+@inline
+def _first_slot(code: float) -> int:
+    return int(np.int64(mix(0, int(code)) % np.uint64(_SLOTS // _WAYS))) * _WAYS
+
+
+@inline
+def _find(slots: np.ndarray, records: np.ndarray, code: float) -> int:
+    """The place of a value's record, or that of the stream's if it has none."""
+    first = _first_slot(code)
+    for slot in range(first, first + _WAYS):
+        if slots[slot] and records[slots[slot]].code == code:
+            return int(slots[slot])
+    return _STREAM
+
+
+@inline
+def _make_room(slots: np.ndarray, n_records: np.ndarray, records: np.ndarray, code: float) -> int:
+    """A place for a new value's record: a new one while a slot is free, and else that of the longest idle."""
+    first = _first_slot(code)
+    idlest = first
+    for slot in range(first, first + _WAYS):
+        if slots[slot] == 0 and n_records[0] < len(records):
+            slots[slot] = n_records[0]
+            n_records[0] += 1
+            return int(slots[slot])
+        if records[slots[slot]].time < records[slots[idlest]].time:
+            idlest = slot
+    return int(slots[idlest])
+
+
+@inline
+def _clear(records: np.ndarray, usuals: np.ndarray, place: int, code: float, time: float) -> int:
+    record = records[place]
+    record.code = code
+    record.time = time
+    for span in range(len(SPANS)):
+        record["items"][span] = 0
+        record.events[span] = 0
+    record.young = 0
+    record.last_item = -np.inf
+    record.last_event = -np.inf
+    record.category = 0
+    for amount in range(usuals.shape[1]):
+        usuals[place, amount, _MEAN] = 0
+        usuals[place, amount, _WEIGHT] = 0
+    return place
+
+
+@inline
+def _faded(records: np.ndarray, source: int, target: int, time: float, horizon: float) -> Record:
+    """A record as of `time`, in the place `target`. A late event leaves it as of its own later time."""
+    if source != target:
+        records[target] = records[source]
+    record = records[target]
+    if time > record.time:
+        elapsed = (time - record.time) / horizon
+        for span in range(len(SPANS)):
+            kept = math.exp(-elapsed / SPANS[span])
+            record["items"][span] *= kept
+            record.events[span] *= kept
+        record.young *= math.exp(-elapsed / _MATURING)
+        record.time = time
+    return record
+
+
+@inline
+def _count(record: Record, turn: Record) -> None:
+    if turn.role == SCORE:
+        for span in range(len(SPANS)):
+            record["items"][span] += 1
+        record.young += 1
+        record.last_item = turn.time
+    else:
+        for span in range(len(SPANS)):
+            record.events[span] += 1
+        record.last_event = max(record.last_event, turn.time)
+
+
+@inline
+def _number(record: Record, key: Record, is_row: bool) -> None:
+    """Give a value the next category number, while any is left."""
+    key.is_started = 1
+    if record.category == 0 and key.n_categories < N_CATEGORIES - 1 and not is_row:
+        key.n_categories += 1
+        record.category = key.n_categories
+
+
+@inline
+def _write(note: np.ndarray, figure: np.ndarray, place: int, history: float, plain: float) -> None:
+    note[place] = round(min(max(history / STEP, -_LARGEST), _LARGEST)) if math.isfinite(history) else UNKNOWN
+    figure[place] = plain
+
+
+@inline
+def _log_ratio(seen: float, expected: float, prior: float) -> float:
+    return math.log((seen + prior) / (expected + prior))
+
+
+@inline
+def _negatives(record: Record) -> float:
+    """The items that have had time for an event, and had none."""
+    return max(record["items"][LONG] - record.young - record.events[LONG], 0.0)
+
+
+@inline
+def _describe_value(record: Record, stream: Record, horizon: float, note: np.ndarray, figure: np.ndarray) -> None:
+    items = record["items"]
+    # The stream's negatives are scaled down to its events, so that the prior weighs the same at any event rate.
+    evened = min((stream.events[LONG] + 1) / (_negatives(stream) + 1), 1.0)
+    odds_ratio = _log_ratio(record.events[LONG], _negatives(record) * evened, _PRIOR_EVENTS)
+    _write(note, figure, OfValue.ODDS_RATIO.value, odds_ratio if stream.events[LONG] else np.nan, record.events[LONG])
+    _write(note, figure, OfValue.CATEGORY.value, record.category, np.nan)
+    for place, span in ((OfValue.RECENT_EVENTS.value, RECENT), (OfValue.LATEST_EVENTS.value, LATEST)):
+        expected = stream.events[span] * items[span] / (stream["items"][span] + 1)
+        _write(note, figure, place, _log_ratio(record.events[span], expected, _PRIOR_EVENTS), record.events[span])
+    share = items[LONG] / (stream["items"][LONG] + 1)
+    familiarity = math.log((items[LONG] + 0.5) / (stream["items"][LONG] + 1))
+    _write(note, figure, OfValue.FAMILIARITY.value, familiarity, items[LONG])
+    burst = _log_ratio(items[LATEST], share * stream["items"][LATEST], 1.0)
+    _write(note, figure, OfValue.BURST.value, burst, items[LATEST])
+    for place, last in ((OfValue.SINCE_ITEM.value, record.last_item), (OfValue.SINCE_EVENT.value, record.last_event)):
+        since = record.time - last
+        _write(note, figure, place, math.log(since / horizon + _SHORTEST_SINCE), since)
+
+
+@inline
+def _describe_amounts(
+    values: np.ndarray, amounts: np.ndarray, usuals: np.ndarray, note: np.ndarray, figure: np.ndarray
+) -> None:
+    for place in range(len(amounts)):
+        usual = usuals[place, _MEAN] if usuals[place, _WEIGHT] else np.nan
+        _write(note, figure, _N_OF_VALUE + place, math.asinh(values[amounts[place]]) - usual, usual)
+
+
+@inline
+def _count_amounts(values: np.ndarray, amounts: np.ndarray, usuals: np.ndarray) -> None:
+    for place in range(len(amounts)):
+        value = values[amounts[place]]
+        if not math.isnan(value):
+            usuals[place, _WEIGHT] = min(usuals[place, _WEIGHT] + 1, _ITEMS_IN_USUAL)
+            usuals[place, _MEAN] += (math.asinh(value) - usuals[place, _MEAN]) / usuals[place, _WEIGHT]
+
+
+@inline
+def _describe_stream(stream: Record, time: float, note: np.ndarray, figure: np.ndarray) -> None:
+    rate = (stream.events[LONG] + 1) / (stream["items"][LONG] + 1)
+    for place, span in ((OfStream.RECENT_EVENTS.value, RECENT), (OfStream.LATEST_EVENTS.value, LATEST)):
+        events = stream.events[span]
+        _write(note, figure, place, _log_ratio(events, rate * stream["items"][span], _PRIOR_EVENTS), events)
+    hour = time % DAY / HOUR
+    weekday = (time // DAY - _FIRST_MONDAY) % 7
+    _write(note, figure, OfStream.HOUR.value, hour, hour)
+    _write(note, figure, OfStream.WEEKDAY.value, weekday, weekday)

@@ -1,0 +1,413 @@
+"""Hindsight at work: histories, then a cautious member and a sharp one, blended.
+
+Items and events gather between refits. A refit falls due by their counts alone, so batching cannot move it.
+"""
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from belated.compiled import inline, kernel
+from belated.compiled.lanes import padded
+from belated.data.features import FeatureSpec
+from belated.errors import cost_threshold, require_room
+from belated.features.categories import LARGEST
+from belated.features.histories import STEP, UNKNOWN, Histories
+from belated.features.step import NEGATIVE, POSITIVE, SCORE, Step, lengthened
+from belated.features.terms import OfValue
+from belated.io.archive import require_sound
+from belated.learners.base import LiveLearner, Predictions
+from belated.learners.hindsight import blend, delays, flags
+from belated.learners.hindsight.droughts import drought_shift
+from belated.learners.hindsight.risk import sigmoid
+from belated.learners.hindsight.sharp.booster import Booster
+from belated.learners.hindsight.sharp.sample import MEMO, MOST_ENTRIES
+from belated.learners.hindsight.trainer import Trainer
+from belated.learners.reasons import pack_reasons
+
+if TYPE_CHECKING:
+    from belated.learners.hindsight.model import Hindsight
+
+_INBOX = 4_096
+# The rows of the inbox's table.
+_ITEM, _TIME, _DELAY = range(3)
+# The cautious member is refitted after a tenth of its half-life, within these bounds; in a long stream after a
+# hundredth. That is often enough to notice drift soon, and seldom enough to keep the cost of an item flat.
+_FEWEST_BETWEEN_REFITS = 64
+_USUAL_BETWEEN_REFITS = 384
+_MOST_BETWEEN_REFITS = _INBOX // 2
+# It is refitted sooner once the new events reach this share of those that it knows.
+_SHARE_OF_NEW_EVENTS = 1 / 6
+# The sharp member starts after so many items. Categories give it histories to work with; without them it has little
+# to add until the stream has outgrown the cautious member's sample twice over.
+_SHARP_START_WITH_CATEGORIES = 4_096
+_SHARP_START = 16_384
+_BYTES_OF_A_CAUTIOUS_VALUE = 17
+_BYTES_OF_A_SHARP_VALUE = 5 * 4  # a float and a bin, in arrays that may be four times as long as the sample
+
+_STATE = np.dtype(
+    [
+        ("items", np.int64),
+        ("in_inbox", np.int64),
+        ("items_until_refit", np.int64),
+        ("events_until_refit", np.int64),
+        # The cautious member's log-odds of an event by some age are the risk plus one of these.
+        ("by_wait", np.float64),
+        ("by_horizon", np.float64),
+        ("ever", np.float64),
+        ("threshold", np.float64),  # on the score
+    ]
+)
+_OUTPUT = np.dtype(
+    [
+        ("stack", np.float64, len(blend.PRIOR)),
+        ("sharp_share", np.float64),
+        ("drought_shift", np.float64),
+        ("most_flags", np.int64),
+        ("flags_in_run", np.int64),
+    ]
+)
+_NO_REASONS = np.empty((0, 0))
+
+
+class HindsightLearner(LiveLearner):
+    """The members, and what they have yet to learn.
+
+    Attributes:
+        inbox, inbox_values: The items and events that the cautious member has not yet seen.
+        latest, latest_sharp: Rings of the latest items' rows and sharp log-odds, on which the threshold is set.
+        memos: A ring like the schedule's, of when each item came and what each member said of it.
+    """
+
+    def __init__(self, model: "Hindsight", spec: FeatureSpec, wait: float) -> None:
+        self.model = model
+        self.spec = spec
+        self.wait = wait
+        self.horizon = model.horizon_for(wait)
+        self.n_features = len(spec.names)
+        self.histories = Histories(spec, self.horizon)
+        cautious_size = model.max_examples * self.n_features * _BYTES_OF_A_CAUTIOUS_VALUE
+        sharp_size = MOST_ENTRIES * (self.n_features + self.histories.width) * _BYTES_OF_A_SHARP_VALUE
+        require_room(cautious_size + sharp_size, "Lower max_examples, or leave some features out.")
+        self.trainer = Trainer(
+            model.prior_slopes(spec), model.prior_scale, self.horizon, model.half_life, model.max_examples
+        )
+        self.state = np.zeros(1, _STATE)
+        self.state[["by_wait", "by_horizon", "ever"]] = self.trainer.offsets[-1]
+        self.output = np.zeros(1, _OUTPUT)
+        self.state["threshold"] = 1
+        self.output["most_flags"] = flags.most_flags(model.budget)
+        self.inbox = np.zeros((len((_ITEM, _TIME, _DELAY)), _INBOX))
+        self.inbox_values = np.zeros((_INBOX, padded(self.n_features)))
+        self.latest = np.zeros((flags.n_latest(model.budget), padded(self.n_features)))
+        self.latest_sharp = np.full(len(self.latest), np.nan)
+        self.run_of_flags = np.zeros(flags.run_length(model.budget), bool)
+        self.memos = np.zeros(1, MEMO)
+        self._start_sharp_member()
+
+    def take(self, step: Step, explain: bool = False) -> Predictions:
+        return self._take(step, explain, is_trial=False)
+
+    def take_and_explain(self, step: Step) -> Predictions:
+        return self._take(step, explain=True, is_trial=False)
+
+    def preview(self, step: Step, explain: bool = False) -> Predictions:
+        """One item that brings no label and no refit needs no copy of the learner."""
+        state = self.state[0]
+        is_due = min(state["items_until_refit"], state["events_until_refit"], _INBOX - state["in_inbox"]) <= 0
+        return super().preview(step, explain) if len(step.turns) > 1 or is_due else self._take(step, explain, True)
+
+    def make_text(self, column: int) -> None:
+        """The cautious member is as if it had been text from the start; the sharp one starts again."""
+        self.spec = self.spec._replace(
+            is_text=tuple(each or place == column for place, each in enumerate(self.spec.is_text))
+        )
+        self.histories = self.histories.with_text(self.spec)
+        self._start_sharp_member()
+
+    def catch_up(self, step: Step) -> None:
+        """Give the histories and the sharp member's sample a step that the cautious member has already taken."""
+        self.memos = lengthened(self.memos, len(step.features))
+        scored = step.turns[step.turns["role"] == SCORE]
+        self.memos[scored["item"] % len(self.memos)] = [(time, np.nan, np.nan) for time in scored["time"].tolist()]
+        _, inputs = self._rows_and_inputs(step, self.histories.take(step)[0])
+        self.booster.sample.add(step.turns, inputs, self.memos)
+        self.booster.thin(int(scored["item"][-1]) + 1)
+
+    def rings(self) -> dict[str, np.ndarray]:
+        return {"memos": self.memos, "histories": self.histories.notes}
+
+    def cautious_arrays(self) -> dict[str, np.ndarray]:
+        own = {"learner": self.state, "inbox": self.inbox, "inbox_values": self.inbox_values, "latest": self.latest}
+        return own | self.trainer.arrays()
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        own = {"output": self.output, "latest_sharp": self.latest_sharp, "run_of_flags": self.run_of_flags}
+        return self.cautious_arrays() | own | self.histories.arrays() | self.booster.arrays()
+
+    def growing(self) -> dict[str, np.ndarray]:
+        return self.histories.growing() | self.booster.sample.growing()
+
+    def restore(self, grown: dict[str, np.ndarray]) -> None:
+        state = self.state[0]
+        self.memos = grown["memos"]
+        self.histories.notes = grown["histories"]
+        require_sound(0 <= state["in_inbox"] <= _INBOX, state["items"] >= 0)
+        require_sound(np.isfinite(self.inbox[[_ITEM, _TIME]]), self.inbox[_DELAY] >= 0, np.isfinite(self.memos["time"]))
+        self.trainer.restore()
+        self.histories.restore(grown)
+        self.booster.restore(grown)
+
+    def suspicion(self, features: np.ndarray, items: np.ndarray, now: float) -> np.ndarray:
+        """By the cautious member alone, which is the one that looks past the horizon."""
+        notes = self.histories.notes
+        risk = np.empty(len(items))
+        for start in range(0, len(items), _INBOX):
+            part = items[start : start + _INBOX]
+            rows = np.full((len(part), padded(self.n_features)), np.nan)
+            rows[:, : self.n_features] = np.clip(features[part % len(features)], -LARGEST, LARGEST)
+            odds_ratios = notes[(part % len(notes))[:, None], self._odds_ratio_places]
+            rows[:, self.histories.layout.text_columns] = np.where(odds_ratios == UNKNOWN, np.nan, odds_ratios * STEP)
+            risk[start : start + _INBOX] = self._risk_of(rows)
+        by_now = sigmoid(risk + self._log_odds_by(now - self.memos["time"][items % len(self.memos)]))
+        return np.maximum(sigmoid(risk + self.state["ever"]) - by_now, 0) / (1 - by_now)
+
+    def _start_sharp_member(self) -> None:
+        """Its inputs are the features, with each text as its category's number, and then the histories."""
+        self._terms = self.histories.layout.terms()
+        self._odds_ratio_places = self.histories.odds_ratio_places()
+        is_category = np.r_[self.spec.is_text, np.zeros(len(self._terms), bool)]
+        is_usable = np.r_[np.ones(self.n_features, bool), [term.kind is not OfValue.CATEGORY for term in self._terms]]
+        start = _SHARP_START_WITH_CATEGORIES if is_category.any() else _SHARP_START
+        self.booster = Booster(is_category, is_usable, self.n_features, self.horizon, start, self.model.seed)
+        self.output["stack"] = blend.PRIOR
+        self.output["sharp_share"] = 0
+
+    def _take(self, step: Step, explain: bool, is_trial: bool) -> Predictions:
+        self.memos = lengthened(self.memos, len(step.features))
+        turns = step.turns
+        histories, figures = self.histories.take(step, explain, is_trial)
+        rows, inputs = self._rows_and_inputs(step, histories)
+        score = np.empty(step.n_items)
+        flag = np.empty(step.n_items, bool)
+        confidence = np.empty(len(turns))
+        reasons = []
+        start = 0
+        n_scored = 0
+        while True:
+            stop = len(turns) if is_trial else start + self._collect(turns[start:], rows[start:])
+            part = slice(start, stop)
+            by_feature = np.empty(rows[part].shape) if explain else _NO_REASONS
+            _, risk = self.trainer.risk.assess(rows[part], by_feature)
+            sharp = self._sharp_log_odds(turns[part], inputs[part])
+            n_scored += _blend(
+                self.state,
+                self.output,
+                turns[part],
+                risk,
+                sharp,
+                is_trial,
+                self.memos,
+                self.latest_sharp,
+                self.run_of_flags,
+                score[n_scored:],
+                flag[n_scored:],
+                confidence[part],
+            )
+            if explain:
+                is_scored = turns["role"][part] == SCORE
+                reasons.append(self._reasons(by_feature[is_scored], inputs[part][is_scored], figures[part][is_scored]))
+            if not is_trial:
+                self.booster.sample.add(turns[part], inputs[part], self.memos)
+            if stop == len(turns):
+                return Predictions(score, flag, turns, confidence, np.vstack(reasons) if explain else None)
+            self._refit(turns["time"][stop])
+            start = stop
+
+    def _rows_and_inputs(self, step: Step, histories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For each turn, the cautious member's row and the sharp member's inputs."""
+        rows = np.empty((len(step.turns), padded(self.n_features)))
+        inputs = np.empty((len(step.turns), self.n_features + self.histories.width), np.float32)
+        text_columns = self.histories.layout.text_columns
+        _fill_rows(step.turns, step.features, histories, text_columns, self._odds_ratio_places, rows, inputs)
+        return rows, inputs
+
+    def _collect(self, turns: np.ndarray, rows: np.ndarray) -> int:
+        return _collect(self.state, turns, rows, self.memos, self.inbox, self.inbox_values, self.latest)
+
+    def _sharp_log_odds(self, turns: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """For each item that is scored; none before the sharp member starts."""
+        if not self.booster.has_started:
+            return self.latest_sharp[:0]
+        return self.booster.log_odds(inputs if len(turns) == 1 else inputs[turns["role"] == SCORE])
+
+    def _reasons(self, by_feature: np.ndarray, inputs: np.ndarray, figures: np.ndarray) -> np.ndarray:
+        share = self.output["sharp_share"].item()
+        effects = share * self.booster.effects(inputs) if self.booster.has_started else np.zeros(inputs.shape)
+        by_feature = (1 - share) * by_feature[:, : self.n_features]
+        by_term = effects[:, self.n_features :]
+        # What the cautious member makes of a text column, it makes of its odds ratio.
+        text_columns = self.histories.layout.text_columns
+        by_term[:, self._odds_ratio_places] += by_feature[:, text_columns]
+        by_feature[:, text_columns] = 0
+        return pack_reasons(by_feature + effects[:, : self.n_features], by_term, figures, self._terms)
+
+    def _refit(self, now: float) -> None:
+        self._refit_cautious_member(now)
+        output = self.output[0]
+        n_items = self.state["items"].item()
+        after_drift = self.trainer.state["half_life_after_drift"].item()
+        if self.booster.is_due(n_items) and (evidence := self.booster.refit(now, n_items, after_drift)):
+            output["stack"] = blend.fit_stack(output["stack"], evidence)
+            output["sharp_share"] = blend.sharp_share(output["stack"])
+        output["drought_shift"] = drought_shift(self.trainer, now, self.state["by_horizon"].item())
+        self.state["threshold"] = self._choose_threshold()
+
+    def _refit_cautious_member(self, now: float) -> None:
+        state = self.state[0]
+        trainer = self.trainer
+        fitted = trainer.state[0]
+        random = np.random.default_rng([self.model.seed, fitted["refits"]])
+        count = state["in_inbox"]
+        trainer.refit(self.inbox[:, :count], self.inbox_values[:count], now, state["items"], random)
+        state["in_inbox"] = 0
+        pace = trainer.pace()
+        longest = min(max(pace / 100, _USUAL_BETWEEN_REFITS), _MOST_BETWEEN_REFITS)
+        state["items_until_refit"] = min(max(pace / 10, _FEWEST_BETWEEN_REFITS), longest, state["items"])
+        state["events_until_refit"] = max(fitted["events"] * _SHARE_OF_NEW_EVENTS, 1)
+        state["ever"] = fitted["level"] + trainer.offsets[-1]
+        state["by_horizon"] = fitted["level"] + delays.horizon_offset(trainer.offsets)
+        [state["by_wait"]] = self._log_odds_by(np.array([self.wait]))
+
+    def _log_odds_by(self, ages: np.ndarray) -> np.ndarray:
+        offsets = delays.offsets_at(self.trainer.offsets, delays.age_steps(ages, self.horizon))
+        return self.trainer.state["level"] + offsets
+
+    def _risk_of(self, rows: np.ndarray) -> np.ndarray:
+        return self.trainer.risk.assess(rows)[1].sum(axis=1)
+
+    def _choose_threshold(self) -> float:
+        state = self.state[0]
+        output = self.output[0]
+        if (by_cost := cost_threshold(self.model.miss_cost, self.model.false_alarm_cost)) is not None:
+            return by_cost
+        if state["items"] < 2:
+            return 1.0
+        cautious = self._risk_of(self.latest[: state["items"]]) + state["by_horizon"]
+        lead = np.nan_to_num(self.latest_sharp[: state["items"]] - cautious)
+        log_odds = cautious + output["sharp_share"] * lead + output["drought_shift"]
+        to_ever = state["ever"] - state["by_horizon"] - output["drought_shift"]
+        return flags.choose_threshold(log_odds, to_ever, self.model.budget)
+
+
+@kernel
+def _fill_rows(
+    turns: np.ndarray,
+    features: np.ndarray,
+    histories: np.ndarray,
+    text_columns: np.ndarray,
+    odds_ratio_places: np.ndarray,
+    rows: np.ndarray,
+    inputs: np.ndarray,
+) -> None:
+    n_features = features.shape[1]
+    for index in range(len(turns)):
+        values = features[turns[index].item & (len(features) - 1)]
+        for column in range(rows.shape[1]):
+            value = values[column] if column < n_features else np.nan
+            rows[index, column] = math.copysign(LARGEST, value) if abs(value) > LARGEST else value
+        for column in range(n_features):
+            inputs[index, column] = values[column]
+        for place in range(histories.shape[1]):
+            inputs[index, n_features + place] = (
+                np.nan if histories[index, place] == UNKNOWN else histories[index, place] * STEP
+            )
+        for key, column in enumerate(text_columns):
+            first = n_features + odds_ratio_places[key] - OfValue.ODDS_RATIO.value
+            rows[index, column] = inputs[index, first + OfValue.ODDS_RATIO.value]
+            inputs[index, column] = inputs[index, first + OfValue.CATEGORY.value]
+
+
+@kernel
+def _collect(
+    states: np.ndarray,
+    turns: np.ndarray,
+    rows: np.ndarray,
+    memos: np.ndarray,
+    inbox: np.ndarray,
+    inbox_values: np.ndarray,
+    latest: np.ndarray,
+) -> int:
+    """Put items and events in the inbox until a refit is due, and count the turns taken."""
+    state = states[0]
+    for index in range(len(turns)):
+        turn = turns[index]
+        is_due = turn.role == SCORE and state.items > 0 and min(state.items_until_refit, state.events_until_refit) <= 0
+        if is_due or (turn.role != NEGATIVE and state.in_inbox == len(inbox_values)):
+            return index
+        memo = memos[turn.item & (len(memos) - 1)]
+        if turn.role == SCORE:
+            memo.time = turn.time
+            _copy(rows[index], latest[state.items % len(latest)])
+            state.items += 1
+            state.items_until_refit -= 1
+        if turn.role != NEGATIVE:
+            inbox[_ITEM, state.in_inbox] = turn.item
+            inbox[_TIME, state.in_inbox] = memo.time
+            inbox[_DELAY, state.in_inbox] = max(turn.time - memo.time, 0.0) if turn.role == POSITIVE else np.inf
+            _copy(rows[index], inbox_values[state.in_inbox])
+            state.in_inbox += 1
+            state.events_until_refit -= turn.role == POSITIVE
+    return len(turns)
+
+
+@inline
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for index in range(len(target)):
+        target[index] = source[index]
+
+
+@inline
+def _chance(log_odds: float) -> float:
+    return 1 / (1 + math.exp(-min(max(log_odds, -700.0), 36.0)))
+
+
+@kernel
+def _blend(
+    states: np.ndarray,
+    outputs: np.ndarray,
+    turns: np.ndarray,
+    risks: np.ndarray,
+    sharp: np.ndarray,
+    is_trial: bool,
+    memos: np.ndarray,
+    latest_sharp: np.ndarray,
+    run_of_flags: np.ndarray,
+    score: np.ndarray,
+    flag: np.ndarray,
+    confidence: np.ndarray,
+) -> int:
+    """Write each item's score and flag, and the confidence in each label; and count the items."""
+    state = states[0]
+    output = outputs[0]
+    count = 0
+    for index in range(len(turns)):
+        turn = turns[index]
+        from_curves, from_trees = risks[index, 0], risks[index, 1]
+        risk = from_curves + from_trees
+        confidence[index] = 1.0
+        if turn.role == NEGATIVE:
+            confidence[index] = _chance(-risk - state.ever) / _chance(-risk - state.by_wait)
+        elif turn.role == SCORE:
+            memo = memos[turn.item & (len(memos) - 1)]
+            memo.cautious = risk + state.by_horizon
+            memo.sharp = sharp[count] if len(sharp) else np.nan
+            lead = output.sharp_share * (memo.sharp - memo.cautious) if len(sharp) else 0.0
+            score[count] = _chance(memo.cautious + lead + output.drought_shift)
+            flag[count] = score[count] > state.threshold and flags.has_room(output, run_of_flags, turn.item)
+            if not is_trial:
+                flags.count_flag(flag[count], output, run_of_flags, turn.item)
+                latest_sharp[turn.item % len(latest_sharp)] = memo.sharp
+            count += 1
+    return count

@@ -1,0 +1,1 @@
+"""The sharp member of Hindsight: boosted hazards, for streams with many events."""

@@ -1,0 +1,134 @@
+"""A bounded, weighted sample of past items, each with the inputs that it had when it came."""
+
+import numpy as np
+
+from belated.compiled import kernel
+from belated.compiled.random import uniform
+from belated.features.step import POSITIVE, SCORE, lengthened
+from belated.io.archive import require_sound
+from belated.learners.hindsight.sharp.exposure import N_PARTS
+
+# So many items with an event are kept, and so many in all. Beyond a few others for each event, more add little.
+_MOST_EVENTS = 9_000
+MOST_ENTRIES = 24_000
+_OTHERS_TO_AN_EVENT = 4
+_LEAST_OTHERS = 4_096
+
+# What each member of Hindsight said of an item when it came, as log-odds; the sharp one's is NaN before it starts.
+MEMO = np.dtype([("time", np.float64), ("cautious", np.float64), ("sharp", np.float64)])
+ENTRY = np.dtype(
+    [
+        *MEMO.descr,
+        ("item", np.int64),
+        ("delay", np.float64),  # infinite while there is no event within the horizon
+        ("draw", np.float64),  # uniform in (0, 1]; the entry stays while this is below `inclusion`
+        ("inclusion", np.float64),  # the probability of having been kept so far
+        ("is_new", np.int32),  # whether its bins and margins are still to be computed
+        ("is_uncounted", np.int32),  # whether it is an event that has come since the last thinning
+    ]
+)
+
+
+class Sample:
+    """A priority sample by recency. Items with an event are sampled apart, and an event brings its item back.
+
+    Attributes:
+        size: The number of entries, which are the first rows of each array.
+        margins: For each entry, what the trees add to the log-odds of each part of the horizon.
+    """
+
+    def __init__(self, width: int, horizon: float, seed: int) -> None:
+        self.horizon = horizon
+        self.seed = int(seed)
+        self.size = 0
+        self.entries = np.zeros(2, ENTRY)
+        self.inputs = np.zeros((2, width), np.float32)
+        self.bins = np.zeros((2, width), np.uint8)
+        self.margins = np.zeros((2, N_PARTS))
+
+    def add(self, turns: np.ndarray, inputs: np.ndarray, memos: np.ndarray) -> None:
+        """Take in each item that is scored, and each again that has its event within the horizon."""
+        if len(self.entries) <= self.size + len(turns):
+            for name, array in self._columns().items():
+                setattr(self, name, lengthened(array, self.size + len(turns) + 1))
+        self.size = _append(turns, inputs, memos, self.horizon, self.seed, self.entries, self.inputs, self.size)
+
+    def thin(self, n_items: int, half_life: float) -> None:
+        """Drop the entries that an event has replaced, and then the least recent and lucky ones."""
+        entries = self.entries[: self.size]
+        has_event = entries["delay"] < np.inf
+        is_kept = has_event | ~np.isin(entries["item"], entries["item"][entries["is_uncounted"] > 0])
+        entries["is_uncounted"] = 0
+        events = np.flatnonzero(has_event)
+        others = np.flatnonzero(is_kept & ~has_event)
+        room_for_events = min(len(events), _MOST_EVENTS)
+        room_for_others = min(MOST_ENTRIES - room_for_events, max(_LEAST_OTHERS, _OTHERS_TO_AN_EVENT * room_for_events))
+        for rows, room in ((events, room_for_events), (others, room_for_others)):
+            if len(rows) > room:
+                recency = recency_of(entries["item"][rows], n_items, half_life)
+                priority = recency / entries["draw"][rows]
+                cut = np.partition(priority, -room - 1)[-room - 1]
+                entries["inclusion"][rows] = np.minimum(entries["inclusion"][rows], recency / cut)
+                is_kept[rows] = priority > cut
+        self._keep(is_kept)
+
+    def growing(self) -> dict[str, np.ndarray]:
+        is_new = self.entries["is_new"][: self.size] > 0
+        self.margins[: self.size][is_new] = 0
+        self.bins[: self.size][is_new] = 0
+        return {f"sample_{name}": array[: self.size] for name, array in self._columns().items()}
+
+    def restore(self, grown: dict[str, np.ndarray], n_bins: int) -> None:
+        self.size = len(grown["sample_entries"])
+        for name, empty in self._columns().items():
+            array = grown[f"sample_{name}"]
+            require_sound(array.shape == (self.size, *empty.shape[1:]))
+            setattr(self, name, np.concatenate([array, empty[:2]]))
+        require_sound(self.bins < n_bins)
+
+    def _columns(self) -> dict[str, np.ndarray]:
+        return {"entries": self.entries, "inputs": self.inputs, "bins": self.bins, "margins": self.margins}
+
+    def _keep(self, is_kept: np.ndarray) -> None:
+        """The last entries move into the holes, so that most stay where they are."""
+        self.size = int(np.count_nonzero(is_kept))
+        holes = np.flatnonzero(~is_kept[: self.size])
+        last = self.size + np.flatnonzero(is_kept[self.size :])
+        for array in self._columns().values():
+            array[holes] = array[last]
+
+
+def recency_of(items: np.ndarray, n_items: int, half_life: float) -> np.ndarray:
+    return np.exp2(np.maximum((items - n_items) / half_life, -500))
+
+
+@kernel
+def _append(
+    turns: np.ndarray,
+    inputs: np.ndarray,
+    memos: np.ndarray,
+    horizon: float,
+    seed: int,
+    entries: np.ndarray,
+    kept_inputs: np.ndarray,
+    size: int,
+) -> int:
+    for index in range(len(turns)):
+        turn = turns[index]
+        memo = memos[turn.item & (len(memos) - 1)]
+        delay = max(turn.time - memo.time, 0.0)
+        if turn.role == SCORE or (turn.role == POSITIVE and delay <= horizon):
+            entry = entries[size]
+            entry.time = memo.time
+            entry.cautious = memo.cautious
+            entry.sharp = memo.sharp
+            entry["item"] = turn.item
+            entry.delay = np.inf if turn.role == SCORE else delay
+            entry.draw = 1 - uniform(seed, turn.item)
+            entry.inclusion = 1.0
+            entry.is_new = 1
+            entry.is_uncounted = turn.role == POSITIVE
+            for column in range(inputs.shape[1]):
+                kept_inputs[size, column] = inputs[index, column]
+            size += 1
+    return size
