@@ -19,6 +19,8 @@ _NUMBER_TYPES = frozenset({float, int, np.float64, np.int64})
 _ROUND_NUMBERS = frozenset(ROUND_NUMBERS.tolist())
 # This near to where it is expected, a number has the saved unit, and no date is a placeholder.
 _NEAR = YEAR
+# An event may well come years after its item.
+_USUAL_DELAY = 10 * YEAR
 
 
 class _Time(NamedTuple):
@@ -31,14 +33,14 @@ class _Time(NamedTuple):
 
 def usual_item_time(at: Any, column: Column | None, clock: float) -> float | None:
     """Unix seconds, if reading `at` tells nothing new about the items' times."""
-    if column is None or (time := _read(at, column, clock)) is None:
+    if column is None or (time := _read(at, column, clock, clock + _NEAR)) is None:
         return None
     return time.seconds if column.has_time_of_day or time.seconds % DAY == 0 else None
 
 
 def usual_event_time(at: Any, column: Column | None, items: Column | None, near: float) -> float | None:
     """Unix seconds, if reading `at` tells nothing new. One that precedes its item is still for the reader to judge."""
-    if column is None or (time := _read(at, column, near)) is None:
+    if column is None or (time := _read(at, column, near, near + _USUAL_DELAY)) is None:
         return None
     if not (items and items.has_time_of_day):
         return time.seconds
@@ -49,14 +51,14 @@ def usual_event_time(at: Any, column: Column | None, items: Column | None, near:
     return time.seconds + DAY if time.is_bare or not column.has_time_of_day else time.seconds
 
 
-def _read(at: Any, column: Column, near: float) -> _Time | None:
+def _read(at: Any, column: Column, near: float, latest: float) -> _Time | None:
     if type(at) in _NUMBER_TYPES or (type(at) is str and at.isascii() and at.isdecimal()):
         time = _read_number(float(at), column)
     elif (moment := as_moment(at)) is not None:
         time = _read_moment(moment)
     else:
         return None
-    if time is None or not abs(time.seconds - near) < _NEAR:
+    if time is None or not near - _NEAR < time.seconds < latest:
         return None
     return None if column.gaps and time.seconds in _gap_dates(column.gaps, column.date_order) else time
 

@@ -20,6 +20,8 @@ _LEAST_EVENTS = 100
 _SHARE_BETWEEN_REFITS = 1 / 60
 _FEWEST_BETWEEN_REFITS = 384
 _MOST_BETWEEN_REFITS = 4_096
+# Histories of categories are what soon goes stale. On numbers alone, refits can be this many times further apart.
+_SLOWER_WITHOUT_CATEGORIES = 6
 # An item counts half once so many later items have had an event. Sharp trees need a longer memory than slopes do.
 _HALF_LIFE_IN_EVENTS = 8_000
 # The bins are drawn afresh whenever the stream has grown by this factor.
@@ -109,9 +111,10 @@ class Booster:
     def refit(self, now: float, n_items: int, half_life_after_drift: float) -> Evidence | None:
         """Bring the sample up to date, and replace some trees. Gives their evidence, or None before they start."""
         state = self.state[0]
-        state["next_refit"] = n_items + np.clip(
-            _SHARE_BETWEEN_REFITS * n_items, _FEWEST_BETWEEN_REFITS, _MOST_BETWEEN_REFITS
-        )
+        interval = np.clip(_SHARE_BETWEEN_REFITS * n_items, _FEWEST_BETWEEN_REFITS, _MOST_BETWEEN_REFITS)
+        if not self.is_category.any():
+            interval *= _SLOWER_WITHOUT_CATEGORIES
+        state["next_refit"] = n_items + interval
         half_life = self.thin(n_items)
         # Histories of categories follow a drift, and need the long memory. Without any, only forgetting can follow it.
         if not self.is_category.any():
