@@ -20,7 +20,7 @@ _ROUND_NUMBERS = frozenset(ROUND_NUMBERS.tolist())
 # This near to where it is expected, a number has the saved unit, and no date is a placeholder.
 _NEAR = YEAR
 # An event may well come years after its item.
-_USUAL_DELAY = 10 * YEAR
+_USUAL_DELAY = 5 * YEAR
 
 
 class _Time(NamedTuple):
