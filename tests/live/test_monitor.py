@@ -180,7 +180,7 @@ def test_an_interrupted_batch_cannot_replace_a_good_save(live, tmp_path):
 
 
 def test_a_score_sees_the_refit_that_a_full_inbox_forces(monkeypatch):
-    monkeypatch.setattr("belated.learners.hindsight.learner._INBOX", 16)
+    monkeypatch.setattr("belated.learners.hindsight.learner.INBOX_SIZE", 16)
     X, time, _ = belated.generate(600)
     time, live = time // DAY * DAY, Monitor(belated.Hindsight(max_examples=512))
     for row in range(600):

@@ -86,7 +86,7 @@ def _count_label(counts: np.ndarray, stream: np.ndarray, label: int, memory: flo
 
 
 @inline
-def _copy_clipped(values: np.ndarray, row: np.ndarray) -> None:
+def copy_clipped(values: np.ndarray, row: np.ndarray) -> None:
     """Copy an item's values into a row, held within ±`LARGEST`, and pad the rest with NaN."""
     for column in range(len(values)):
         value = values[column]
@@ -124,7 +124,7 @@ def _fill_rows(
         turn = turns[index]
         values = features[turn.item & ring_mask]
         row = rows[index]
-        _copy_clipped(values, row)
+        copy_clipped(values, row)
         for place in range(len(text_columns)):
             column = text_columns[place]
             row[column] = _encode_and_count(counts[place], values[column], turn.role)

@@ -76,13 +76,12 @@ class Scan:
         """The sound rows; or the first problem as an error, unless bad rows are set aside."""
         is_kept = self.reader.finish() & self.is_valid
         ids = self.reader.texts(self.columns["id"])[is_kept] if with_ids and "id" in self.columns else None
-        raws = {
-            column.name: self.reader.table.find(column.name)
-            for column in self.schema.features
-            if column.kind == Kind.TEXT
-        }
-        texts = {name: raw.select(is_kept).cells for name, raw in raws.items() if raw and with_ids}
+        texts = self._text_cells(is_kept) if with_ids else {}
         return Stream(_only(self.history, is_kept), self.reader.table.rows[is_kept], self.schema, ids, texts)
+
+    def _text_cells(self, is_kept: np.ndarray) -> dict[str, Cells]:
+        names = [column.name for column in self.schema.features if column.kind == Kind.TEXT]
+        return {name: raw.select(is_kept).cells for name in names if (raw := self.reader.table.find(name))}
 
 
 def scan_given(X: Any, time: Any, event_time: Any, options: Options, schema: Schema, known: Span = NO_ITEMS) -> Scan:

@@ -120,7 +120,7 @@ def replay_history(
     spec = history.features.spec
     schedule = schedule_for(model, len(spec.names), wait, memory)
     learner = model.start(spec, wait)
-    order = order = time_order(history.time)
+    order = time_order(history.time)
     taken = Taken.blank(history, explain)
     take_rows(schedule, learner, history, order, taken, threads=threads, progress=progress)
     suspicion = np.full(len(order), np.nan)

@@ -3,24 +3,25 @@
 Items and events gather between refits. A refit falls due by their counts alone, so batching cannot move it.
 """
 
-import math
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from belated.compiled import inline, kernel
+from belated.compiled import kernel
 from belated.compiled.lanes import padded
 from belated.data.features import FeatureSpec
 from belated.errors import cost_threshold, require_room
-from belated.features.categories import LARGEST
+from belated.features.categories import LARGEST, copy_clipped
 from belated.features.histories import STEP, UNKNOWN, Histories
-from belated.features.step import NEGATIVE, POSITIVE, SCORE, Step, lengthened
+from belated.features.step import SCORE, Step, lengthened
 from belated.features.terms import OfValue
 from belated.io.archive import require_sound
 from belated.learners.base import LiveLearner, Predictions
 from belated.learners.hindsight import blend, delays, flags
 from belated.learners.hindsight.droughts import drought_shift
+from belated.learners.hindsight.inbox import DELAY, INBOX_SIZE, ITEM, TIME, collect
 from belated.learners.hindsight.risk import sigmoid
+from belated.learners.hindsight.scoring import score_turns
 from belated.learners.hindsight.sharp.booster import Booster
 from belated.learners.hindsight.sharp.sample import MEMO, MOST_ENTRIES
 from belated.learners.hindsight.trainer import Trainer
@@ -29,14 +30,11 @@ from belated.learners.reasons import pack_reasons
 if TYPE_CHECKING:
     from belated.learners.hindsight.model import Hindsight
 
-_INBOX = 4_096
-# The rows of the inbox's table.
-_ITEM, _TIME, _DELAY = range(3)
 # The cautious member is refitted after a tenth of its half-life, within these bounds; in a long stream after a
 # hundredth. That is often enough to notice drift soon, and seldom enough to keep the cost of an item flat.
 _FEWEST_BETWEEN_REFITS = 64
 _USUAL_BETWEEN_REFITS = 384
-_MOST_BETWEEN_REFITS = _INBOX // 2
+_MOST_BETWEEN_REFITS = INBOX_SIZE // 2
 # It is refitted sooner once the new events reach this share of those that it knows.
 _SHARE_OF_NEW_EVENTS = 1 / 6
 # The sharp member starts after so many items. Categories give it histories to work with; without them it has little
@@ -98,8 +96,8 @@ class HindsightLearner(LiveLearner):
         self.output = np.zeros(1, _OUTPUT)
         self.state["threshold"] = 1
         self.output["most_flags"] = flags.most_flags(model.budget)
-        self.inbox = np.zeros((len((_ITEM, _TIME, _DELAY)), _INBOX))
-        self.inbox_values = np.zeros((_INBOX, padded(self.n_features)))
+        self.inbox = np.zeros((len((ITEM, TIME, DELAY)), INBOX_SIZE))
+        self.inbox_values = np.zeros((INBOX_SIZE, padded(self.n_features)))
         self.latest = np.zeros((flags.n_latest(model.budget), padded(self.n_features)))
         self.latest_sharp = np.full(len(self.latest), np.nan)
         self.run_of_flags = np.zeros(flags.run_length(model.budget), bool)
@@ -115,7 +113,7 @@ class HindsightLearner(LiveLearner):
     def preview(self, step: Step, explain: bool = False) -> Predictions:
         """One item that brings no label and no refit needs no copy of the learner."""
         state = self.state[0]
-        is_due = min(state["items_until_refit"], state["events_until_refit"], _INBOX - state["in_inbox"]) <= 0
+        is_due = min(state["items_until_refit"], state["events_until_refit"], INBOX_SIZE - state["in_inbox"]) <= 0
         return super().preview(step, explain) if len(step.turns) > 1 or is_due else self._take(step, explain, True)
 
     def make_text(self, column: int) -> None:
@@ -153,8 +151,8 @@ class HindsightLearner(LiveLearner):
         state = self.state[0]
         self.memos = grown["memos"]
         self.histories.notes = grown["histories"]
-        require_sound(0 <= state["in_inbox"] <= _INBOX, state["items"] >= 0)
-        require_sound(np.isfinite(self.inbox[[_ITEM, _TIME]]), self.inbox[_DELAY] >= 0, np.isfinite(self.memos["time"]))
+        require_sound(0 <= state["in_inbox"] <= INBOX_SIZE, state["items"] >= 0)
+        require_sound(np.isfinite(self.inbox[[ITEM, TIME]]), self.inbox[DELAY] >= 0, np.isfinite(self.memos["time"]))
         self.trainer.restore()
         self.histories.restore(grown)
         self.booster.restore(grown)
@@ -163,13 +161,13 @@ class HindsightLearner(LiveLearner):
         """By the cautious member alone, which is the one that looks past the horizon."""
         notes = self.histories.notes
         risk = np.empty(len(items))
-        for start in range(0, len(items), _INBOX):
-            part = items[start : start + _INBOX]
+        for start in range(0, len(items), INBOX_SIZE):
+            part = items[start : start + INBOX_SIZE]
             rows = np.full((len(part), padded(self.n_features)), np.nan)
             rows[:, : self.n_features] = np.clip(features[part % len(features)], -LARGEST, LARGEST)
             odds_ratios = notes[(part % len(notes))[:, None], self._odds_ratio_places]
             rows[:, self.histories.layout.text_columns] = np.where(odds_ratios == UNKNOWN, np.nan, odds_ratios * STEP)
-            risk[start : start + _INBOX] = self._risk_of(rows)
+            risk[start : start + INBOX_SIZE] = self._risk_of(rows)
         by_now = sigmoid(risk + self._log_odds_by(now - self.memos["time"][items % len(self.memos)]))
         return np.maximum(sigmoid(risk + self.state["ever"]) - by_now, 0) / (1 - by_now)
 
@@ -201,7 +199,7 @@ class HindsightLearner(LiveLearner):
             by_feature = np.empty(rows[part].shape) if explain else _NO_REASONS
             _, risk = self.trainer.risk.assess(rows[part], by_feature)
             sharp = self._sharp_log_odds(turns[part], inputs[part])
-            n_scored += _blend(
+            n_scored += score_turns(
                 self.state,
                 self.output,
                 turns[part],
@@ -234,7 +232,7 @@ class HindsightLearner(LiveLearner):
         return rows, inputs
 
     def _collect(self, turns: np.ndarray, rows: np.ndarray) -> int:
-        return _collect(self.state, turns, rows, self.memos, self.inbox, self.inbox_values, self.latest)
+        return collect(self.state, turns, rows, self.memos, self.inbox, self.inbox_values, self.latest)
 
     def _sharp_log_odds(self, turns: np.ndarray, inputs: np.ndarray) -> np.ndarray:
         """For each item that is scored; none before the sharp member starts."""
@@ -314,9 +312,7 @@ def _fill_rows(
     n_features = features.shape[1]
     for index in range(len(turns)):
         values = features[turns[index].item & (len(features) - 1)]
-        for column in range(rows.shape[1]):
-            value = values[column] if column < n_features else np.nan
-            rows[index, column] = math.copysign(LARGEST, value) if abs(value) > LARGEST else value
+        copy_clipped(values, rows[index])
         for column in range(n_features):
             inputs[index, column] = values[column]
         for place in range(histories.shape[1]):
@@ -327,87 +323,3 @@ def _fill_rows(
             first = n_features + odds_ratio_places[key] - OfValue.ODDS_RATIO.value
             rows[index, column] = inputs[index, first + OfValue.ODDS_RATIO.value]
             inputs[index, column] = inputs[index, first + OfValue.CATEGORY.value]
-
-
-@kernel
-def _collect(
-    states: np.ndarray,
-    turns: np.ndarray,
-    rows: np.ndarray,
-    memos: np.ndarray,
-    inbox: np.ndarray,
-    inbox_values: np.ndarray,
-    latest: np.ndarray,
-) -> int:
-    """Put items and events in the inbox until a refit is due, and count the turns taken."""
-    state = states[0]
-    for index in range(len(turns)):
-        turn = turns[index]
-        is_due = turn.role == SCORE and state.items > 0 and min(state.items_until_refit, state.events_until_refit) <= 0
-        if is_due or (turn.role != NEGATIVE and state.in_inbox == len(inbox_values)):
-            return index
-        memo = memos[turn.item & (len(memos) - 1)]
-        if turn.role == SCORE:
-            memo.time = turn.time
-            _copy(rows[index], latest[state.items % len(latest)])
-            state.items += 1
-            state.items_until_refit -= 1
-        if turn.role != NEGATIVE:
-            inbox[_ITEM, state.in_inbox] = turn.item
-            inbox[_TIME, state.in_inbox] = memo.time
-            inbox[_DELAY, state.in_inbox] = max(turn.time - memo.time, 0.0) if turn.role == POSITIVE else np.inf
-            _copy(rows[index], inbox_values[state.in_inbox])
-            state.in_inbox += 1
-            state.events_until_refit -= turn.role == POSITIVE
-    return len(turns)
-
-
-@inline
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for index in range(len(target)):
-        target[index] = source[index]
-
-
-@inline
-def _chance(log_odds: float) -> float:
-    return 1 / (1 + math.exp(-min(max(log_odds, -700.0), 36.0)))
-
-
-@kernel
-def _blend(
-    states: np.ndarray,
-    outputs: np.ndarray,
-    turns: np.ndarray,
-    risks: np.ndarray,
-    sharp: np.ndarray,
-    is_trial: bool,
-    memos: np.ndarray,
-    latest_sharp: np.ndarray,
-    run_of_flags: np.ndarray,
-    score: np.ndarray,
-    flag: np.ndarray,
-    confidence: np.ndarray,
-) -> int:
-    """Write each item's score and flag, and the confidence in each label; and count the items."""
-    state = states[0]
-    output = outputs[0]
-    count = 0
-    for index in range(len(turns)):
-        turn = turns[index]
-        from_curves, from_trees = risks[index, 0], risks[index, 1]
-        risk = from_curves + from_trees
-        confidence[index] = 1.0
-        if turn.role == NEGATIVE:
-            confidence[index] = _chance(-risk - state.ever) / _chance(-risk - state.by_wait)
-        elif turn.role == SCORE:
-            memo = memos[turn.item & (len(memos) - 1)]
-            memo.cautious = risk + state.by_horizon
-            memo.sharp = sharp[count] if len(sharp) else np.nan
-            lead = output.sharp_share * (memo.sharp - memo.cautious) if len(sharp) else 0.0
-            score[count] = _chance(memo.cautious + lead + output.drought_shift)
-            flag[count] = score[count] > state.threshold and flags.has_room(output, run_of_flags, turn.item)
-            if not is_trial:
-                flags.count_flag(flag[count], output, run_of_flags, turn.item)
-                latest_sharp[turn.item % len(latest_sharp)] = memo.sharp
-            count += 1
-    return count
