@@ -147,7 +147,8 @@ def test_ages_are_in_steps_of_root_two_and_offsets_are_interpolated(random):
     steps = delays.age_steps(np.array([0, 45, 90, 100, 180, np.inf]), 90)
     np.testing.assert_allclose(steps, [1, 50, 52, 52.304006, 54, delays.N_STEPS])
     offsets = np.sort(random.normal(size=delays.N_STEPS + 1))
-    np.testing.assert_allclose(delays.offsets_at(offsets, steps), np.interp(steps, range(len(offsets)), offsets))
+    odds = np.interp(steps, range(len(offsets)), np.exp(offsets))
+    np.testing.assert_allclose(delays.offsets_at(offsets, steps), np.log(odds))
 
 
 def test_inclusion_probabilities_match_how_often_items_are_kept(random):

@@ -9,7 +9,7 @@ import pytest
 from belated.data.features import FeatureSpec
 from belated.features.histories import Histories
 from belated.features.step import POSITIVE, SCORE, TURN, Step
-from belated.features.terms import LATEST, LONG, RECENT, SPANS, OfValue
+from belated.features.terms import LATEST, LONG, RECENT, SPANS, OfAmount, OfValue
 from belated.learners.hindsight.sharp import exposure, growing, hazards
 from belated.learners.hindsight.sharp.binning import N_BINS
 from belated.learners.hindsight.sharp.exposure import N_PARTS, NO_EVENT
@@ -34,7 +34,6 @@ def test_histories_equal_a_loop_over_the_past():
             (OfValue.RECENT_EVENTS, POSITIVE, RECENT),
             (OfValue.LATEST_EVENTS, POSITIVE, LATEST),
             (OfValue.FAMILIARITY, SCORE, LONG),
-            (OfValue.BURST, SCORE, LATEST),
         ]
         for place, counted, span in counts:
             faded = [math.exp((time - now) / horizon / SPANS[span]) for _, role, time in past if role == counted]
@@ -44,6 +43,10 @@ def test_histories_equal_a_loop_over_the_past():
             assert figures[index, place] == pytest.approx(now - last)
         if earlier := [math.asinh(amounts[other]) for other, role, _ in past if role == SCORE]:
             assert figures[index, len(OfValue)] == pytest.approx(np.mean(earlier))
+            lately = 0.0
+            for count, amount in enumerate([*earlier, math.asinh(amounts[item])], 1):
+                lately += (amount - lately) / min(count, 3)
+            assert figures[index, len(OfValue) + OfAmount.LATELY] == pytest.approx(lately)
 
 
 def test_the_cumulative_hazard_undoes_censoring():

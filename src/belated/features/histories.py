@@ -14,7 +14,7 @@ from belated.data.durations import DAY, HOUR
 from belated.data.features import FeatureSpec
 from belated.data.words import NULL_WORDS, category_code
 from belated.features.step import POSITIVE, SCORE, Step, lengthened
-from belated.features.terms import LATEST, LONG, RECENT, SPANS, Layout, OfStream, OfValue
+from belated.features.terms import LATEST, LONG, RECENT, SPANS, Layout, OfAmount, OfStream, OfValue
 from belated.io.archive import require_sound
 
 # A history is kept as a whole number of these steps, since every remembered item has all of them.
@@ -31,12 +31,17 @@ _MATURING = 1 / 3
 _PRIOR_EVENTS = 2.0
 # An amount's usual is its mean over about so many latest items.
 _ITEMS_IN_USUAL = 50.0
+_ITEMS_IN_LATELY = 3.0
+# A value's share of the items is rounded on a log scale that ends here. A finer one would tell the stream's age,
+# which trees would then learn in place of a cause.
+_LEAST_SHARE = 1e-5
 # Times since are in horizons, on a log scale that ends here.
 _SHORTEST_SINCE = 1e-5
 _FIRST_MONDAY = 4
 _GAP = -1.0
 _NULL_CODES = (_GAP, *sorted(map(category_code, NULL_WORDS)))
 _N_OF_VALUE = len(OfValue)
+_N_OF_AMOUNT = len(OfAmount)
 
 COUNTS = np.dtype(
     [
@@ -59,6 +64,8 @@ _FIRST_VALUE = 3
 # In `usuals`, for each record and amount.
 _MEAN = 0
 _WEIGHT = 1
+_LATEST_MEAN = 2
+_USUAL_SIZE = 3
 
 
 class Histories:
@@ -66,7 +73,7 @@ class Histories:
 
     Attributes:
         slots: For each key, the record in each slot; 0 in a free one.
-        usuals: For each record and amount, its mean on an arcsinh scale and the weight of that mean.
+        usuals: For each record and amount, its mean on an arcsinh scale, that mean's weight, and its latest mean.
         notes: A ring like the schedule's, with a row of histories for each item.
     """
 
@@ -79,7 +86,7 @@ class Histories:
         self.n_records = np.array([_FIRST_VALUE])
         self.records = np.zeros(_FIRST_VALUE + 1, COUNTS)
         self.records["time"][_STREAM] = -np.inf
-        self.usuals = np.zeros((len(self.records), len(self.layout.amount_columns), 2))
+        self.usuals = np.zeros((len(self.records), len(self.layout.amount_columns), _USUAL_SIZE))
         self.notes = np.zeros((1, self.width), np.int16)
 
     def take(self, step: Step, with_figures: bool = False, is_trial: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -114,7 +121,7 @@ class Histories:
 
     def odds_ratio_places(self) -> np.ndarray:
         """Where each text column's odds ratio stands among the histories."""
-        width = _N_OF_VALUE + len(self.layout.amount_columns)
+        width = _N_OF_VALUE + _N_OF_AMOUNT * len(self.layout.amount_columns)
         return np.arange(len(self.layout.text_columns)) * width + OfValue.ODDS_RATIO
 
     def with_text(self, spec: FeatureSpec) -> "Histories":
@@ -180,7 +187,7 @@ def _take_turns(
                 is_row = key == len(text_columns)
                 code = _row_code(values) if is_row else _value_code(values[text_columns[key]])
                 amounts = amount_columns[: 0 if is_row else len(amount_columns)]
-                stop = start + _N_OF_VALUE + len(amounts)
+                stop = start + _N_OF_VALUE + _N_OF_AMOUNT * len(amounts)
                 # Until it shows a category, a column is as good as empty, whatever its kind.
                 if keys[key].is_started or (turn.role == SCORE and code not in _NULL_CODES):
                     place = _find(slots[key], records, code)
@@ -269,8 +276,8 @@ def _clear(records: np.ndarray, usuals: np.ndarray, place: int, code: float, tim
     record.last_event = -np.inf
     record.category = 0
     for amount in range(usuals.shape[1]):
-        usuals[place, amount, _MEAN] = 0
-        usuals[place, amount, _WEIGHT] = 0
+        for field in range(_USUAL_SIZE):
+            usuals[place, amount, field] = 0
     return place
 
 
@@ -342,10 +349,8 @@ def _describe_value(record: Record, stream: Record, horizon: float, note: np.nda
         expected = stream.events[span] * items[span] / (stream["items"][span] + 1)
         _write(note, figure, place, _log_ratio(record.events[span], expected, _PRIOR_EVENTS), record.events[span])
     share = items[LONG] / (stream["items"][LONG] + 1)
-    familiarity = math.log((items[LONG] + 0.5) / (stream["items"][LONG] + 1))
+    familiarity = np.rint(math.log(share + _LEAST_SHARE))
     _write(note, figure, OfValue.FAMILIARITY.value, familiarity, items[LONG])
-    burst = _log_ratio(items[LATEST], share * stream["items"][LATEST], 1.0)
-    _write(note, figure, OfValue.BURST.value, burst, items[LATEST])
     for place, last in ((OfValue.SINCE_ITEM.value, record.last_item), (OfValue.SINCE_EVENT.value, record.last_event)):
         since = record.time - last
         _write(note, figure, place, math.log(since / horizon + _SHORTEST_SINCE), since)
@@ -356,17 +361,29 @@ def _describe_amounts(
     values: np.ndarray, amounts: np.ndarray, usuals: np.ndarray, note: np.ndarray, figure: np.ndarray
 ) -> None:
     for place in range(len(amounts)):
+        value = math.asinh(values[amounts[place]])
         usual = usuals[place, _MEAN] if usuals[place, _WEIGHT] else np.nan
-        _write(note, figure, _N_OF_VALUE + place, math.asinh(values[amounts[place]]) - usual, usual)
+        lately = _latest_mean(usuals[place], value)
+        start = _N_OF_VALUE + _N_OF_AMOUNT * place
+        _write(note, figure, start + OfAmount.AGAINST_USUAL.value, value - usual, usual)
+        _write(note, figure, start + OfAmount.LATELY.value, lately - usual, lately)
+
+
+@inline
+def _latest_mean(usual: np.ndarray, value: float) -> float:
+    """That of the latest few amounts, this one included."""
+    return usual[_LATEST_MEAN] + (value - usual[_LATEST_MEAN]) / min(usual[_WEIGHT] + 1, _ITEMS_IN_LATELY)
 
 
 @inline
 def _count_amounts(values: np.ndarray, amounts: np.ndarray, usuals: np.ndarray) -> None:
     for place in range(len(amounts)):
-        value = values[amounts[place]]
+        value = math.asinh(values[amounts[place]])
         if not math.isnan(value):
-            usuals[place, _WEIGHT] = min(usuals[place, _WEIGHT] + 1, _ITEMS_IN_USUAL)
-            usuals[place, _MEAN] += (math.asinh(value) - usuals[place, _MEAN]) / usuals[place, _WEIGHT]
+            usual = usuals[place]
+            usual[_LATEST_MEAN] = _latest_mean(usual, value)
+            usual[_WEIGHT] = min(usual[_WEIGHT] + 1, _ITEMS_IN_USUAL)
+            usual[_MEAN] += (value - usual[_MEAN]) / usual[_WEIGHT]
 
 
 @inline

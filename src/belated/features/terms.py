@@ -11,7 +11,7 @@ from belated.data.features import FeatureSpec
 SPANS = (32.0, 1.0, 1 / 8)
 LONG, RECENT, LATEST = range(len(SPANS))
 # An amount is compared with its usual for each text column, in at most so many pairs.
-_MOST_PAIRS = 24
+_MOST_PAIRS = 16
 # The owner of a history that belongs to no one column.
 CONTEXT = -1
 
@@ -24,9 +24,15 @@ class OfValue(IntEnum):
     RECENT_EVENTS = 2  # against those that its share of the items would bring
     LATEST_EVENTS = 3
     FAMILIARITY = 4  # its share of the items
-    BURST = 5  # its latest items, against those that its share would bring
-    SINCE_ITEM = 6
-    SINCE_EVENT = 7
+    SINCE_ITEM = 5
+    SINCE_EVENT = 6
+
+
+class OfAmount(IntEnum):
+    """The histories of an amount, for a text column's value."""
+
+    AGAINST_USUAL = 0  # this item's amount
+    LATELY = 1  # its latest few amounts, against its usual
 
 
 class OfStream(IntEnum):
@@ -43,10 +49,10 @@ class Term(NamedTuple):
 
     Attributes:
         owner: The text column whose value it is about, or `CONTEXT`.
-        amount: For an amount against its usual, that amount's column; `kind` is then None.
+        amount: The column of the amount that it is about, if it is about one.
     """
 
-    kind: OfValue | OfStream | None
+    kind: OfValue | OfAmount | OfStream
     owner: int
     amount: int | None = None
 
@@ -71,7 +77,7 @@ class Layout(NamedTuple):
         terms = []
         for column in self.text_columns.tolist():
             terms += [Term(kind, column) for kind in OfValue]
-            terms += [Term(None, column, amount) for amount in self.amount_columns.tolist()]
+            terms += [Term(kind, column, amount) for amount in self.amount_columns.tolist() for kind in OfAmount]
         if len(self.text_columns):
             terms += [Term(kind, CONTEXT) for kind in OfValue]
         return terms + [Term(kind, CONTEXT) for kind in OfStream]

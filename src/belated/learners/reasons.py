@@ -8,7 +8,7 @@ import numpy as np
 from belated.data.durations import describe_duration
 from belated.data.features import FeatureSpec
 from belated.data.problems import counted
-from belated.features.terms import CONTEXT, LATEST, RECENT, SPANS, Layout, OfStream, OfValue, Term
+from belated.features.terms import CONTEXT, LATEST, RECENT, SPANS, Layout, OfAmount, OfStream, OfValue, Term
 
 # The name of what the time, the stream's own run and identical items add.
 CONTEXT_NAME = "(context)"
@@ -82,10 +82,11 @@ class Reasons(dict[str, np.ndarray]):
         subject = f"{self._names[term.owner]} {value or '(gap)'}"
         if term.owner == CONTEXT:
             subject = "all items" if isinstance(term.kind, OfStream) else "identical items"
-        if term.kind is None:
-            return (
-                f"usual for {subject}: {math.sinh(figure):,.4g}" if math.isfinite(figure) else f"{subject}: none before"
-            )
+        if isinstance(term.kind, OfAmount):
+            when = "lately" if term.kind is OfAmount.LATELY else "usual"
+            if not math.isfinite(figure):
+                return f"{subject}: none before"
+            return f"{when} for {subject}: {math.sinh(figure):,.4g}"
         return f"{subject}: {self._fact(term.kind.name, figure)}"
 
     def _fact(self, kind: str, figure: float) -> str:
@@ -94,7 +95,7 @@ class Reasons(dict[str, np.ndarray]):
             return (
                 f"last {noun} {describe_duration(figure, 2)} before" if math.isfinite(figure) else f"no {noun} before"
             )
-        count = counted(round(np.nan_to_num(figure)), "item" if kind in ("FAMILIARITY", "BURST") else "event")
+        count = counted(round(np.nan_to_num(figure)), "item" if kind == "FAMILIARITY" else "event")
         if kind in ("ODDS_RATIO", "FAMILIARITY"):
             return f"about {count} before"
         span = describe_duration(self._horizon * SPANS[RECENT if kind == "RECENT_EVENTS" else LATEST], 2)

@@ -3,12 +3,19 @@
 import numpy as np
 
 from belated.learners.hindsight.risk import sigmoid
-from belated.learners.hindsight.sharp.booster import Evidence
+from belated.learners.hindsight.sharp.booster import Evidence, Standing
 
 # Two members err differently, so even a weaker one helps with this share.
 LEAST_SHARE = 0.5
 # Its record is that of younger trees than today's, so a lead in it counts this many times.
 _STRETCH = 1.5
+# Below the first share of the regression's slopes it is behind, and above the second ahead.
+_BEHIND = 0.2
+_AHEAD = 0.6
+# The first trees are poor in any stream, so it is not behind before so many items.
+_ITEMS_ON_PROBATION = 16_384
+# When it is behind, it is seldom refitted, and gets this share.
+_SHARE_WHEN_BEHIND = 0.3
 # The precisions of the priors on the level, on the sum of the two slopes, and on their difference; in events.
 _PRECISIONS = np.array([30.0, 100.0, 10.0])
 _NEWTON_STEPS = 2
@@ -39,7 +46,20 @@ def fit_stack(coefficients: np.ndarray, evidence: Evidence) -> np.ndarray:
     return coefficients
 
 
-def sharp_share(coefficients: np.ndarray) -> float:
+def standing(coefficients: np.ndarray, n_items: int) -> Standing:
+    share = _share_of_slopes(coefficients)
+    if share < _BEHIND and n_items >= _ITEMS_ON_PROBATION:
+        return Standing.BEHIND
+    return Standing.AHEAD if share > _AHEAD else Standing.LEVEL
+
+
+def sharp_share(coefficients: np.ndarray, n_items: int) -> float:
+    if standing(coefficients, n_items) is Standing.BEHIND:
+        return _SHARE_WHEN_BEHIND
+    lead = _share_of_slopes(coefficients) - LEAST_SHARE
+    return float(np.clip(LEAST_SHARE + _STRETCH * lead, LEAST_SHARE, 1))
+
+
+def _share_of_slopes(coefficients: np.ndarray) -> float:
     _, cautious, sharp = coefficients
-    share = sharp / max(cautious + sharp, 0.1)
-    return float(np.clip(LEAST_SHARE + _STRETCH * (share - LEAST_SHARE), LEAST_SHARE, 1))
+    return sharp / max(cautious + sharp, 0.1)

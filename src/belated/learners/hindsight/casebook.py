@@ -43,6 +43,10 @@ class Casebook:
         n_ever_filled = int(np.count_nonzero(Entries(*self.table).uniform_draw))
         return Entries(*self.table[:, : lanes.padded(n_ever_filled)])
 
+    def n_events_within(self, horizon: float) -> int:
+        entries = self.entries()
+        return int(np.count_nonzero((entries.delay <= horizon) & (entries.inclusion_probability > 0)))
+
     def add(self, new: np.ndarray, values: np.ndarray, half_life: float, random: np.random.Generator) -> np.ndarray:
         """Take in new entries, sample the whole down to size, and return the places of the new ones that were kept.
 

@@ -31,6 +31,8 @@ _MIN_ODDS = 1e-9
 # The log-odds at the horizon are held within this of those at the greatest age. Where hardly any event comes
 # that soon, the level of the scores would otherwise follow a few events, and spoil the ranking across time.
 _MAX_HORIZON_GAP = 4.0
+# Each event within the horizon widens that gap by this much, so it soon plays no part.
+_GAP_OF_AN_EVENT = 0.2
 
 
 def age_steps(age: np.ndarray, horizon: float) -> np.ndarray:
@@ -40,19 +42,23 @@ def age_steps(age: np.ndarray, horizon: float) -> np.ndarray:
     return np.minimum(steps, N_STEPS - 1e-9)
 
 
-def horizon_offset(offsets: np.ndarray) -> float:
-    """The offset that scores use: that at the horizon, unless it lies far below that of an event ever."""
-    ever = offsets[-1]
-    return max(offsets[HORIZON_STEP], ever - _MAX_HORIZON_GAP)
+def horizon_offset(offsets: np.ndarray, n_events_within: int) -> float:
+    """The offset that scores use: that at the horizon, unless it rests on few events and lies far below the last."""
+    ever = min(offsets[-1], 0.0)
+    return max(offsets[HORIZON_STEP], ever - _MAX_HORIZON_GAP - _GAP_OF_AN_EVENT * n_events_within)
+
+
+def offsets_at(offsets: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """The offsets at fractional `steps`. Within a step the hazard is constant, so it is the odds that are linear."""
+    return np.log(_interpolated(np.exp(offsets), steps))
 
 
 @allocating_kernel
-def offsets_at(offsets: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """The offsets at fractional `steps`, by linear interpolation."""
+def _interpolated(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
     found = np.empty(len(steps))
     for row, step in enumerate(steps):
         below = np.uint8(step)
-        found[row] = offsets[below] + (step - below) * (offsets[below + 1] - offsets[below])
+        found[row] = values[below] + (step - below) * (values[below + 1] - values[below])
     return found
 
 

@@ -23,7 +23,7 @@ from belated.learners.hindsight.inbox import DELAY, INBOX_SIZE, ITEM, TIME, coll
 from belated.learners.hindsight.risk import sigmoid
 from belated.learners.hindsight.scoring import score_turns
 from belated.learners.hindsight.sharp.booster import Booster
-from belated.learners.hindsight.sharp.sample import MEMO, MOST_ENTRIES
+from belated.learners.hindsight.sharp.sample import MEMO
 from belated.learners.hindsight.trainer import Trainer
 from belated.learners.reasons import pack_reasons
 
@@ -42,7 +42,6 @@ _SHARE_OF_NEW_EVENTS = 1 / 6
 _SHARP_START_WITH_CATEGORIES = 4_096
 _SHARP_START = 16_384
 _BYTES_OF_A_CAUTIOUS_VALUE = 17
-_BYTES_OF_A_SHARP_VALUE = 5 * 4  # a float and a bin, in arrays that may be four times as long as the sample
 
 _STATE = np.dtype(
     [
@@ -84,10 +83,9 @@ class HindsightLearner(LiveLearner):
         self.wait = wait
         self.horizon = model.horizon_for(wait)
         self.n_features = len(spec.names)
-        self.histories = Histories(spec, self.horizon)
         cautious_size = model.max_examples * self.n_features * _BYTES_OF_A_CAUTIOUS_VALUE
-        sharp_size = MOST_ENTRIES * (self.n_features + self.histories.width) * _BYTES_OF_A_SHARP_VALUE
-        require_room(cautious_size + sharp_size, "Lower max_examples, or leave some features out.")
+        require_room(cautious_size, "Lower max_examples, or leave some features out.")
+        self.histories = Histories(spec, self.horizon)
         self.trainer = Trainer(
             model.prior_slopes(spec), model.prior_scale, self.horizon, model.half_life, model.max_examples
         )
@@ -258,7 +256,8 @@ class HindsightLearner(LiveLearner):
         after_drift = self.trainer.state["half_life_after_drift"].item()
         if self.booster.is_due(n_items) and (evidence := self.booster.refit(now, n_items, after_drift)):
             output["stack"] = blend.fit_stack(output["stack"], evidence)
-            output["sharp_share"] = blend.sharp_share(output["stack"])
+            output["sharp_share"] = blend.sharp_share(output["stack"], n_items)
+            self.booster.set_pace(n_items, blend.standing(output["stack"], n_items))
         output["drought_shift"] = drought_shift(self.trainer, now, self.state["by_horizon"].item())
         self.state["threshold"] = self._choose_threshold()
 
@@ -275,7 +274,8 @@ class HindsightLearner(LiveLearner):
         state["items_until_refit"] = min(max(pace / 10, _FEWEST_BETWEEN_REFITS), longest, state["items"])
         state["events_until_refit"] = max(fitted["events"] * _SHARE_OF_NEW_EVENTS, 1)
         state["ever"] = fitted["level"] + trainer.offsets[-1]
-        state["by_horizon"] = fitted["level"] + delays.horizon_offset(trainer.offsets)
+        n_events_within = trainer.book.n_events_within(self.horizon)
+        state["by_horizon"] = fitted["level"] + delays.horizon_offset(trainer.offsets, n_events_within)
         [state["by_wait"]] = self._log_odds_by(np.array([self.wait]))
 
     def _log_odds_by(self, ages: np.ndarray) -> np.ndarray:

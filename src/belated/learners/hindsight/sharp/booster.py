@@ -1,5 +1,6 @@
 """Gradient boosting that never starts again: at each refit, the oldest trees give way to new ones."""
 
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,7 @@ from belated.compiled import lanes
 from belated.io.archive import require_sound
 from belated.learners.hindsight.sharp import binning, growing, hazards, trees
 from belated.learners.hindsight.sharp.exposure import N_PARTS, Exposure, exposure_of
-from belated.learners.hindsight.sharp.sample import MOST_ENTRIES, Sample, recency_of
+from belated.learners.hindsight.sharp.sample import Sample, recency_of
 
 N_TREES = 160
 _LEARNING_RATE = 0.06
@@ -20,8 +21,10 @@ _LEAST_EVENTS = 100
 _SHARE_BETWEEN_REFITS = 1 / 60
 _FEWEST_BETWEEN_REFITS = 384
 _MOST_BETWEEN_REFITS = 4_096
-# Histories of categories are what soon goes stale. On numbers alone, refits can be this many times further apart.
-_SLOWER_WITHOUT_CATEGORIES = 6
+# Refits are this many times further apart while the trees have yet to earn their cost. Histories of categories soon go
+# stale, so with those they get the benefit of the doubt.
+_SLOWER_WHILE_LEVEL = 6
+_SLOWER_WHILE_BEHIND = 12
 # An item counts half once so many later items have had an event. Sharp trees need a longer memory than slopes do.
 _HALF_LIFE_IN_EVENTS = 8_000
 # The bins are drawn afresh whenever the stream has grown by this factor.
@@ -47,6 +50,14 @@ _STATE = np.dtype(
         ("intercepts", np.float64, N_PARTS),
     ]
 )
+
+
+class Standing(Enum):
+    """How the trees have done beside the cautious member, on items that neither had learnt from."""
+
+    BEHIND = auto()
+    LEVEL = auto()
+    AHEAD = auto()
 
 
 class Evidence(NamedTuple):
@@ -106,15 +117,12 @@ class Booster:
         return effects + sizes * (left_over / (sizes.sum(axis=1) + 1e-300))[:, None]
 
     def is_due(self, n_items: int) -> bool:
-        return n_items >= self.state["next_refit"].item() or self.sample.size > 2 * MOST_ENTRIES
+        return n_items >= self.state["next_refit"].item() or self.sample.size > 2 * self.sample.most_entries
 
     def refit(self, now: float, n_items: int, half_life_after_drift: float) -> Evidence | None:
         """Bring the sample up to date, and replace some trees. Gives their evidence, or None before they start."""
         state = self.state[0]
-        interval = np.clip(_SHARE_BETWEEN_REFITS * n_items, _FEWEST_BETWEEN_REFITS, _MOST_BETWEEN_REFITS)
-        if not self.is_category.any():
-            interval *= _SLOWER_WITHOUT_CATEGORIES
-        state["next_refit"] = n_items + interval
+        self.set_pace(n_items, Standing.LEVEL)
         half_life = self.thin(n_items)
         # Histories of categories follow a drift, and need the long memory. Without any, only forgetting can follow it.
         if not self.is_category.any():
@@ -135,12 +143,22 @@ class Booster:
         self.has_started = True
         return evidence
 
+    def set_pace(self, n_items: int, standing: Standing) -> None:
+        """Set the next refit, after one at this count of items."""
+        interval = np.clip(_SHARE_BETWEEN_REFITS * n_items, _FEWEST_BETWEEN_REFITS, _MOST_BETWEEN_REFITS)
+        if standing is Standing.BEHIND:
+            interval *= _SLOWER_WHILE_BEHIND
+        elif standing is Standing.LEVEL and not self.is_category.any():
+            interval *= _SLOWER_WHILE_LEVEL
+        self.state["next_refit"] = n_items + interval
+
     def thin(self, n_items: int) -> float:
         """Count the new events, and cut the sample to size. Gives the half-life in items."""
         entries = self.sample.entries[: self.sample.size]
         self.state["events"] += np.count_nonzero(entries["is_uncounted"])
-        half_life = _HALF_LIFE_IN_EVENTS * (n_items + 1) / (self.state["events"].item() + 1)
-        self.sample.thin(n_items, half_life)
+        event_rate = (self.state["events"].item() + 1) / (n_items + 1)
+        half_life = _HALF_LIFE_IN_EVENTS / event_rate
+        self.sample.thin(n_items, half_life, event_rate)
         return half_life
 
     def arrays(self) -> dict[str, np.ndarray]:

@@ -26,30 +26,29 @@ _CELLS_OF_AN_INPUT = N_BINS * WIDTH
 
 
 @inline
-def _shared_sums(sums: np.ndarray) -> tuple[float, float]:
-    """The gradient and hessian that are left for the shared value, once the parts have taken their own."""
+def _shared_sums(sums: np.ndarray) -> tuple[float, float, float]:
+    """The gradient and hessian that the parts leave for the shared value, and the gain that they take."""
     gradient = 0.0
     hessian = 0.0
+    gain = 0.0
     for part in range(N_PARTS):
-        left_over = PART_PENALTY / (sums[_HESSIANS + part] + PART_PENALTY)
-        gradient += left_over * sums[part]
-        hessian += left_over * sums[_HESSIANS + part]
-    return gradient, hessian
+        variance = 1 / (sums[_HESSIANS + part] + PART_PENALTY)
+        gradient += variance * sums[part]
+        hessian += variance * sums[_HESSIANS + part]
+        gain += variance * sums[part] * sums[part]
+    return PART_PENALTY * gradient, PART_PENALTY * hessian, gain
 
 
 @inline
 def node_gain(sums: np.ndarray) -> float:
     """Twice the gain in penalised log-likelihood from giving a node its best values."""
-    gradient, hessian = _shared_sums(sums)
-    gain = gradient * gradient / (hessian + SHARED_PENALTY)
-    for part in range(N_PARTS):
-        gain += sums[part] * sums[part] / (sums[_HESSIANS + part] + PART_PENALTY)
-    return gain
+    gradient, hessian, gain_of_parts = _shared_sums(sums)
+    return gradient * gradient / (hessian + SHARED_PENALTY) + gain_of_parts
 
 
 @inline
 def node_values(sums: np.ndarray, values: np.ndarray) -> None:
-    gradient, hessian = _shared_sums(sums)
+    gradient, hessian, _ = _shared_sums(sums)
     shared = gradient / (hessian + SHARED_PENALTY)
     for part in range(N_PARTS):
         own = (sums[part] - shared * sums[_HESSIANS + part]) / (sums[_HESSIANS + part] + PART_PENALTY)

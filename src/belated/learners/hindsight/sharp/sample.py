@@ -6,13 +6,22 @@ from belated.compiled import kernel
 from belated.compiled.random import uniform
 from belated.features.step import POSITIVE, SCORE, lengthened
 from belated.io.archive import require_sound
+from belated.learners.hindsight.risk import sigmoid
 from belated.learners.hindsight.sharp.exposure import N_PARTS
 
 # So many items with an event are kept, and so many in all. Beyond a few others for each event, more add little.
 _MOST_EVENTS = 9_000
-MOST_ENTRIES = 24_000
+_MOST_ENTRIES = 24_000
 _OTHERS_TO_AN_EVENT = 4
 _LEAST_OTHERS = 4_096
+# With thousands of inputs, the sample is smaller.
+_MOST_VALUES = 50_000_000
+# An item is kept by how far its score was from its label, to this power. The few negatives that look like events
+# are what sharpens the top of the ranking, and a uniform sample would hold hardly any of them.
+_SURPRISE_POWER = 0.6
+# The least surprise: a share of the event rate for an item with no event, and a plain number for one with an event.
+_LEAST_SURPRISE_OF_OTHERS = 0.3
+_LEAST_SURPRISE_OF_EVENTS = 0.05
 
 # What each member of Hindsight said of an item when it came, as log-odds; the sharp one's is NaN before it starts.
 MEMO = np.dtype([("time", np.float64), ("cautious", np.float64), ("sharp", np.float64)])
@@ -30,7 +39,7 @@ ENTRY = np.dtype(
 
 
 class Sample:
-    """A priority sample by recency. Items with an event are sampled apart, and an event brings its item back.
+    """A priority sample by recency and surprise. Events are sampled apart, and each brings its item back.
 
     Attributes:
         size: The number of entries, which are the first rows of each array.
@@ -41,6 +50,7 @@ class Sample:
         self.horizon = horizon
         self.seed = int(seed)
         self.size = 0
+        self.most_entries = min(_MOST_ENTRIES, _MOST_VALUES // width)
         self.entries = np.zeros(2, ENTRY)
         self.inputs = np.zeros((2, width), np.float32)
         self.bins = np.zeros((2, width), np.uint8)
@@ -53,22 +63,23 @@ class Sample:
                 setattr(self, name, lengthened(array, self.size + len(turns) + 1))
         self.size = _append(turns, inputs, memos, self.horizon, self.seed, self.entries, self.inputs, self.size)
 
-    def thin(self, n_items: int, half_life: float) -> None:
-        """Drop the entries that an event has replaced, and then the least recent and lucky ones."""
+    def thin(self, n_items: int, half_life: float, event_rate: float) -> None:
+        """Drop the entries that an event has replaced, and then the least recent, surprising and lucky ones."""
         entries = self.entries[: self.size]
         has_event = entries["delay"] < np.inf
         is_kept = has_event | ~np.isin(entries["item"], entries["item"][entries["is_uncounted"] > 0])
         entries["is_uncounted"] = 0
         events = np.flatnonzero(has_event)
         others = np.flatnonzero(is_kept & ~has_event)
-        room_for_events = min(len(events), _MOST_EVENTS)
-        room_for_others = min(MOST_ENTRIES - room_for_events, max(_LEAST_OTHERS, _OTHERS_TO_AN_EVENT * room_for_events))
+        room_for_events = min(len(events), self.most_entries * _MOST_EVENTS // _MOST_ENTRIES)
+        wanted_others = max(_LEAST_OTHERS, _OTHERS_TO_AN_EVENT * room_for_events)
+        room_for_others = min(self.most_entries - room_for_events, wanted_others)
+        importance = recency_of(entries["item"], n_items, half_life) * _surprise(entries, event_rate)
         for rows, room in ((events, room_for_events), (others, room_for_others)):
             if len(rows) > room:
-                recency = recency_of(entries["item"][rows], n_items, half_life)
-                priority = recency / entries["draw"][rows]
+                priority = importance[rows] / entries["draw"][rows]
                 cut = np.partition(priority, -room - 1)[-room - 1]
-                entries["inclusion"][rows] = np.minimum(entries["inclusion"][rows], recency / cut)
+                entries["inclusion"][rows] = np.minimum(entries["inclusion"][rows], importance[rows] / cut)
                 is_kept[rows] = priority > cut
         self._keep(is_kept)
 
@@ -100,6 +111,15 @@ class Sample:
 
 def recency_of(items: np.ndarray, n_items: int, half_life: float) -> np.ndarray:
     return np.exp2(np.maximum((items - n_items) / half_life, -500))
+
+
+def _surprise(entries: np.ndarray, event_rate: float) -> np.ndarray:
+    """By the score that each item got when it came, so it never changes with what the sample teaches."""
+    log_odds = np.where(np.isnan(entries["sharp"]), entries["cautious"], entries["sharp"])
+    chance = np.nan_to_num(sigmoid(log_odds), nan=event_rate)
+    of_others = chance + _LEAST_SURPRISE_OF_OTHERS * event_rate
+    of_events = 1 - chance + _LEAST_SURPRISE_OF_EVENTS
+    return np.where(entries["delay"] < np.inf, of_events, of_others) ** _SURPRISE_POWER
 
 
 @kernel
