@@ -112,3 +112,18 @@ def test_the_wait_plays_no_part_in_a_score():
     *stream, _ = payments()
     short, long = (belated.replay(Hindsight(horizon="7d"), *stream, wait=wait).score for wait in ("1d", "90d"))
     np.testing.assert_array_equal(short, long)
+
+
+def test_scores_are_calibrated_where_every_item_has_its_event_in_the_end():
+    random = np.random.default_rng(0)
+    time = 1.6e9 + np.arange(3_000) * 5 * 86_400.0
+    frailty = random.normal(size=len(time))
+    delay = random.weibull(3, len(time)) * np.exp(-0.2 * frailty) * 1_000 * 86_400
+    score = belated.replay(belated.Hindsight(horizon="365d"), frailty[:, None], time, time + delay).score
+    assert score[1_500:].mean() == pytest.approx(np.mean(delay <= 365 * 86_400), rel=0.3)
+
+
+def test_a_thousand_text_features_are_not_too_many():
+    X = np.random.default_rng(0).choice(list("abc"), (3, 1_200))
+    score = belated.replay(belated.Hindsight(), X, 1.6e9 + np.arange(3), [np.nan] * 3).score
+    assert np.isfinite(score).all()

@@ -5,14 +5,15 @@ import math
 
 import numpy as np
 import pytest
+from scipy.special import expit
 
 from belated.data.features import FeatureSpec
 from belated.features.histories import Histories
 from belated.features.step import POSITIVE, SCORE, TURN, Step
 from belated.features.terms import LATEST, LONG, RECENT, SPANS, OfAmount, OfValue
-from belated.learners.hindsight.sharp import exposure, growing, hazards
+from belated.learners.hindsight.sharp import cure, exposure, growing, timing
 from belated.learners.hindsight.sharp.binning import N_BINS
-from belated.learners.hindsight.sharp.exposure import N_PARTS, NO_EVENT
+from belated.learners.hindsight.sharp.sample import MEMO, Sample
 
 
 def test_histories_equal_a_loop_over_the_past():
@@ -61,49 +62,70 @@ def test_the_cumulative_hazard_undoes_censoring():
 
 def test_derivatives_equal_finite_differences():
     random = np.random.default_rng(0)
-    margins = random.normal(size=(6, N_PARTS))
-    odds = random.uniform(0.05, 1, (6, N_PARTS))
-    event_part = np.array([NO_EVENT, 0, 1, 2, 3, NO_EVENT])
-    weights = random.uniform(0.5, 2, 6)
-    derivatives = np.zeros((6, 2 * N_PARTS))
-    hazards.fill_derivatives(margins, odds, event_part, weights, derivatives)
+    margins = random.normal(size=8)
+    shown = random.uniform(0.05, 1, 8)
+    has_event = np.array([0.0, 1] * 4)
+    weights = random.uniform(0.5, 2, 8)
+    gradient, hessian = np.zeros((2, 8))
+    cure.fill_derivatives(margins, -0.5, shown, has_event, weights, gradient, hessian)
 
-    def log_likelihood(shift):
-        own = odds * np.exp(margins + shift)
-        return weights[:, None] * ((event_part[:, None] == np.arange(N_PARTS)) * np.log(own) - np.log1p(own))
+    def log_likelihood(shift, outcome):
+        by_now = shown * expit(margins - 0.5 + shift)
+        return weights * (outcome * np.log(by_now) + (1 - outcome) * np.log1p(-by_now))
 
-    below, at, above = map(log_likelihood, (-1e-4, 0, 1e-4))
-    np.testing.assert_allclose(derivatives[:, :N_PARTS], (above - below) / 2e-4, atol=1e-4)
-    np.testing.assert_allclose(derivatives[:, N_PARTS:], (2 * at - above - below) / 1e-8, atol=1e-4)
-
-
-def test_the_chance_within_the_horizon_is_that_of_not_surviving_every_part():
-    margins = np.random.default_rng(0).normal(size=(5, N_PARTS))
-    survival = np.prod(1 / (1 + np.exp(margins - 2)), axis=1)
-    found = hazards.log_odds_within_horizon(margins, np.full(N_PARTS, -2.0))
-    np.testing.assert_allclose(found, np.log((1 - survival) / survival))
+    below, above = (log_likelihood(shift, has_event) for shift in (-1e-4, 1e-4))
+    np.testing.assert_allclose(gradient, (above - below) / 2e-4, atol=1e-4)
+    # The Fisher information is the curvature at the expected outcome.
+    below, at, above = (log_likelihood(shift, shown * expit(margins - 0.5)) for shift in (-1e-4, 0, 1e-4))
+    np.testing.assert_allclose(hessian, (2 * at - above - below) / 1e-8, atol=1e-4)
 
 
-def plain_gain(sums):
-    """By solving for the shared value and each part's deviation together."""
-    gradient, hessian = np.split(sums, 2)
-    design = np.c_[np.ones(N_PARTS), np.eye(N_PARTS)]
-    penalties = np.diag([growing.SHARED_PENALTY, *[growing.PART_PENALTY] * N_PARTS])
-    return gradient @ design @ np.linalg.solve(design.T * hessian @ design + penalties, design.T @ gradient)
+def test_the_timing_finds_each_items_delays_though_the_young_have_shown_only_their_early_events():
+    random = np.random.default_rng(0)
+    group = random.integers(2, size=20_000)
+    delay = np.where(group == 0, random.beta(1, 3, len(group)), random.beta(4, 4, len(group)))
+    age = random.uniform(0, 1.5, len(group))
+    seen = (delay < age) & (random.random(len(group)) < 0.3)
+    curve = exposure.DelayCurve.fit(age, np.where(seen, delay, np.inf), np.ones(len(age)))
+    model = timing.Timing(np.zeros(1, bool), 1)
+    bins = (1 + group[seen, None]).astype(np.uint8)
+    for _ in range(5):
+        model.refit(bins, age[seen], delay[seen], np.ones(seen.sum()), curve, random)
+    ends_of_parts = np.quantile(delay, [0.2, 0.4, 0.6, 0.8])
+    for each in (0, 1):
+        odds = model.odds(np.full((4, 1), 1 + each, np.uint8))
+        found = timing.exposure_of(curve.share_known_at(ends_of_parts), odds)
+        np.testing.assert_allclose(found, [np.mean(delay[group == each] < end) for end in ends_of_parts], atol=0.05)
+
+
+def test_the_sample_favours_negatives_that_look_like_events_and_its_weights_undo_that():
+    count = 2**16
+    memos = np.zeros(count, MEMO)
+    is_risky = np.arange(count) % 20 == 0
+    memos["sharp"] = np.where(is_risky, 0, -6)
+    sample = Sample(1, 1.0, seed=0)
+    sample.add(np.array([(item, SCORE, 0.0) for item in range(count)], TURN), np.zeros((count, 1), np.float32), memos)
+    sample.thin(count, half_life=1e12, event_rate=0.02)
+    entries = sample.entries[: sample.size]
+    kept_risky = is_risky[entries["item"]]
+    assert kept_risky.mean() > 0.25
+    assert np.sum(1 / entries["inclusion"][kept_risky]) == pytest.approx(is_risky.sum(), rel=0.1)
+    assert np.sum(1 / entries["inclusion"]) == pytest.approx(count, rel=0.05)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_the_best_split_equals_brute_force(seed):
     random = np.random.default_rng(seed)
     bins = random.integers(N_BINS, size=(2_000, 3))
-    gradients = random.normal(size=(2_000, N_PARTS)) + 0.1 * (bins[:, [seed % 3]] > 20)
-    derivatives = np.c_[gradients, random.uniform(0.1, 0.3, (2_000, N_PARTS))]
-    histogram = np.zeros((3, N_BINS, 2 * N_PARTS))
-    np.add.at(histogram, (np.arange(3), bins), derivatives[:, None])
+    gradients = random.normal(size=2_000) + 0.1 * (bins[:, seed % 3] > 20)
+    hessians = random.uniform(0.1, 0.3, 2_000)
+    histogram = np.zeros((3, N_BINS), growing.CELL)
+    np.add.at(histogram, (np.arange(3), bins), (gradients + 1j * hessians)[:, None])
 
     def gain(split):
         is_right = bins[:, split[0]] >= split[1]
-        return plain_gain(derivatives[is_right].sum(axis=0)) + plain_gain(derivatives[~is_right].sum(axis=0))
+        sides = (is_right, ~is_right)
+        return sum(gradients[side].sum() ** 2 / (hessians[side].sum() + growing.L2_PENALTY) for side in sides)
 
     column, first_right = max(itertools.product(range(3), range(1, N_BINS)), key=gain)
     place, right_bins = growing.best_split(histogram.ravel(), np.zeros(3, bool))
@@ -111,8 +133,7 @@ def test_the_best_split_equals_brute_force(seed):
 
 
 def test_a_split_on_categories_gathers_the_risky_ones():
-    histogram = np.zeros((N_BINS, 2 * N_PARTS))
-    histogram[:8, N_PARTS:] = 50
-    histogram[:8, :N_PARTS] = np.array([[-30], [30], [-30], [-30], [30], [-30], [30], [-30]])
-    _, right_bins = growing.best_split(histogram.ravel(), np.ones(1, bool))
+    histogram = np.zeros(N_BINS, growing.CELL)
+    histogram[:8] = np.array([-30, 30, -30, -30, 30, -30, 30, -30]) + 50j
+    _, right_bins = growing.best_split(histogram, np.ones(1, bool))
     assert right_bins == 0b1010010

@@ -28,7 +28,9 @@ _WAYS = 4  # the slots that a value may take
 # An item has had time for its event by degrees, over about this share of the horizon.
 _MATURING = 1 / 3
 # Counts of events are compared with so many added to both sides, so that one event is no pattern.
-_PRIOR_EVENTS = 2.0
+_PRIOR_EVENTS = 1.5
+# An odds ratio is read as a slope too, with no tree to weigh it by the count behind it, so it is shrunk more.
+_PRIOR_EVENTS_OF_AN_ODDS_RATIO = 4.0
 # An amount's usual is its mean over about so many latest items.
 _ITEMS_IN_USUAL = 50.0
 _ITEMS_IN_LATELY = 3.0
@@ -342,7 +344,7 @@ def _describe_value(record: Record, stream: Record, horizon: float, note: np.nda
     items = record["items"]
     # The stream's negatives are scaled down to its events, so that the prior weighs the same at any event rate.
     evened = min((stream.events[LONG] + 1) / (_negatives(stream) + 1), 1.0)
-    odds_ratio = _log_ratio(record.events[LONG], _negatives(record) * evened, _PRIOR_EVENTS)
+    odds_ratio = _log_ratio(record.events[LONG], _negatives(record) * evened, _PRIOR_EVENTS_OF_AN_ODDS_RATIO)
     _write(note, figure, OfValue.ODDS_RATIO.value, odds_ratio if stream.events[LONG] else np.nan, record.events[LONG])
     _write(note, figure, OfValue.CATEGORY.value, record.category, np.nan)
     for place, span in ((OfValue.RECENT_EVENTS.value, RECENT), (OfValue.LATEST_EVENTS.value, LATEST)):

@@ -25,15 +25,15 @@ PRIOR = np.array([0.0, 1 - LEAST_SHARE, LEAST_SHARE])
 
 
 def fit_stack(coefficients: np.ndarray, evidence: Evidence) -> np.ndarray:
-    """Improve that regression, with each item's share of the horizon as an offset."""
+    """Improve that regression, with each item's exposure as an offset."""
     entries = evidence.entries
-    rows = np.flatnonzero(~np.isnan(entries["sharp"]) & (evidence.exposure.lived > 0))
+    rows = np.flatnonzero(~np.isnan(entries["sharp"]) & (evidence.exposure > 0))
     if len(rows) == 0:
         return coefficients
     design = np.array([np.ones(len(rows)), entries["cautious"][rows], entries["sharp"][rows]])
     weights = evidence.weights[rows]
     has_event = entries["delay"][rows] < np.inf
-    offsets = np.log(evidence.exposure.lived[rows])
+    offsets = np.log(evidence.exposure[rows])
     typical = np.average(design[1], weights=weights)
     contrasts = np.array([[1, typical, typical], [0, 1, 1], [0, 1, -1]])
     # einsum, since BLAS would add in an order that depends on its threads.

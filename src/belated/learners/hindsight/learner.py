@@ -37,10 +37,11 @@ _USUAL_BETWEEN_REFITS = 384
 _MOST_BETWEEN_REFITS = INBOX_SIZE // 2
 # It is refitted sooner once the new events reach this share of those that it knows.
 _SHARE_OF_NEW_EVENTS = 1 / 6
-# The sharp member starts after so many items. Categories give it histories to work with; without them it has little
-# to add until the stream has outgrown the cautious member's sample twice over.
-_SHARP_START_WITH_CATEGORIES = 4_096
-_SHARP_START = 16_384
+# The sharp member starts after so many items. Categories give it histories to work with; on numbers alone it needs some
+# items for each feature before it has anything to add.
+_EARLIEST_SHARP_START = 4_096
+_LATEST_SHARP_START = 16_384
+_ITEMS_FOR_A_FEATURE = 512
 _BYTES_OF_A_CAUTIOUS_VALUE = 17
 
 _STATE = np.dtype(
@@ -175,7 +176,8 @@ class HindsightLearner(LiveLearner):
         self._odds_ratio_places = self.histories.odds_ratio_places()
         is_category = np.r_[self.spec.is_text, np.zeros(len(self._terms), bool)]
         is_usable = np.r_[np.ones(self.n_features, bool), [term.kind is not OfValue.CATEGORY for term in self._terms]]
-        start = _SHARP_START_WITH_CATEGORIES if is_category.any() else _SHARP_START
+        start = 0 if is_category.any() else min(_ITEMS_FOR_A_FEATURE * self.n_features, _LATEST_SHARP_START)
+        start = max(start, _EARLIEST_SHARP_START)
         self.booster = Booster(is_category, is_usable, self.n_features, self.horizon, start, self.model.seed)
         self.output["stack"] = blend.PRIOR
         self.output["sharp_share"] = 0

@@ -60,7 +60,7 @@ _MIN_DROUGHT_WEIGHT = 0.03
 # The test for drift looks at the latest items alone: its weights take this many more halvings per half-life.
 _DRIFT_EXTRA_HALVINGS = 12
 # In standard deviations. It is high because every feature is tested at every refit.
-_DRIFT_CRITICAL_VALUE = 4.5
+_DRIFT_CRITICAL_VALUE = 5.5
 # Drift multiplies the half-life by this, down to a number of items that can still support a fit.
 _HALF_LIFE_CUT = 0.6
 _MIN_HALF_LIFE = 100

@@ -1,5 +1,6 @@
-"""Gradient boosting that never starts again: at each refit, the oldest trees give way to new ones."""
+"""The sharp member: boosted trees for the chance of an event within the horizon, and others for its timing."""
 
+from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -7,15 +8,21 @@ import numpy as np
 
 from belated.compiled import lanes
 from belated.io.archive import require_sound
-from belated.learners.hindsight.sharp import binning, growing, hazards, trees
-from belated.learners.hindsight.sharp.exposure import N_PARTS, Exposure, exposure_of
+from belated.learners.hindsight.sharp import binning, cure, trees
+from belated.learners.hindsight.sharp.ensemble import Draw, Ensemble
+from belated.learners.hindsight.sharp.exposure import DelayCurve
 from belated.learners.hindsight.sharp.sample import Sample, recency_of
+from belated.learners.hindsight.sharp.timing import LEAST_EXPOSURE, Timing, exposure_of
 
 N_TREES = 160
 _LEARNING_RATE = 0.06
-_TREES_AT_A_REFIT = 20
+_TREES_AT_A_REFIT = 28
 # Trees need this many events; before that, they would only repeat the cautious member, with more noise.
-_LEAST_EVENTS = 100
+_LEAST_EVENTS = 40
+# With fewer events than this, each weighs more, or the leaves' penalty would hide even a very strong cause.
+_EVENTS_AT_PLAIN_WEIGHT = 2_000
+# The timing changes slowly, so it is refitted at one refit in so many.
+_REFITS_TO_A_TIMING_REFIT = 4
 # A refit comes after this share of the items so far, within bounds: often enough to follow a drift, and seldom
 # enough to keep the cost of an item flat.
 _SHARE_BETWEEN_REFITS = 1 / 60
@@ -24,9 +31,9 @@ _MOST_BETWEEN_REFITS = 4_096
 # Refits are this many times further apart while the trees have yet to earn their cost. Histories of categories soon go
 # stale, so with those they get the benefit of the doubt.
 _SLOWER_WHILE_LEVEL = 6
-_SLOWER_WHILE_BEHIND = 12
+_SLOWER_WHILE_BEHIND = 20
 # An item counts half once so many later items have had an event. Sharp trees need a longer memory than slopes do.
-_HALF_LIFE_IN_EVENTS = 8_000
+_HALF_LIFE_IN_EVENTS = 4_000
 # The bins are drawn afresh whenever the stream has grown by this factor.
 _GROWTH_BETWEEN_BINNINGS = 1.5
 # A tree's splits see half of the items, drawn in runs, since items that come together often share a fate.
@@ -35,19 +42,18 @@ _ITEMS_IN_A_RUN = 20
 # so a feature is this many times likelier to be drawn.
 _FEWEST_INPUTS = 6
 _MOST_INPUTS = 20
-_MOST_INPUTS_IF_WIDE = 64
+_MOST_INPUTS_IF_WIDE = 32
 _FEATURE_PREFERENCE = 8.0
-# Newton steps on the intercepts: from nothing, and at each later refit.
+# Newton steps on the intercept: from nothing, and at each later refit.
 _FIRST_INTERCEPT_STEPS = 12
 
 _STATE = np.dtype(
     [
         ("refits", np.int64),
-        ("trees_grown", np.int64),
         ("events", np.int64),  # within the horizon, so far
         ("next_refit", np.int64),  # in items so far, as is the next
         ("next_binning", np.int64),
-        ("intercepts", np.float64, N_PARTS),
+        ("intercept", np.float64),
     ]
 )
 
@@ -61,11 +67,14 @@ class Standing(Enum):
 
 
 class Evidence(NamedTuple):
-    """The sample at a refit. An event's weight is 1 on average."""
+    """The sample at a refit. An event's weight is 1 on average.
+
+    An item's exposure is the chance that its event, if it has one within the horizon, has shown by now.
+    """
 
     entries: np.ndarray
     weights: np.ndarray
-    exposure: Exposure
+    exposure: np.ndarray
 
 
 class Booster:
@@ -92,29 +101,22 @@ class Booster:
         self.seed = seed
         self.sample = Sample(len(is_category), horizon, seed)
         self.edges = np.zeros((len(is_category), binning.N_BINS), np.float32)
-        self.trees = np.zeros(N_TREES, trees.TREE)
+        self.risk = Ensemble(N_TREES, _LEARNING_RATE, is_category)
+        self.timing = Timing(is_category, n_features)
         self.state = np.zeros(1, _STATE)
         self.state["next_refit"] = first_refit
-        self.has_started = False
+
+    @property
+    def has_started(self) -> bool:
+        return self.risk.has_started
 
     def log_odds(self, inputs: np.ndarray) -> np.ndarray:
         """Of an event within the horizon."""
-        return hazards.log_odds_within_horizon(
-            trees.predict_margins(self.trees, self._bins_of(inputs)), self._intercepts
-        )
+        return self.risk.margins(self._bins_of(inputs)) + self.state["intercept"]
 
     def effects(self, inputs: np.ndarray) -> np.ndarray:
         """What each input adds to `log_odds`. They sum to it, less that of an item that no split has moved."""
-        bins = self._bins_of(inputs)
-        margins = trees.predict_margins(self.trees, bins)
-        roots = self.trees["value"][:, trees.ROOT].sum(axis=0, keepdims=True)
-        odds = np.exp(np.clip((margins + roots) / 2 + self._intercepts, -50, 50))
-        effects = trees.path_effects(self.trees, bins, odds / odds.sum(axis=1, keepdims=True))
-        whole, typical = (hazards.log_odds_within_horizon(each, self._intercepts) for each in (margins, roots))
-        # The parts do not add in log-odds, so a little is left over. It is shared out by size.
-        left_over = whole - typical - effects.sum(axis=1)
-        sizes = abs(effects)
-        return effects + sizes * (left_over / (sizes.sum(axis=1) + 1e-300))[:, None]
+        return trees.path_effects(self.risk.trees, self._bins_of(inputs))
 
     def is_due(self, n_items: int) -> bool:
         return n_items >= self.state["next_refit"].item() or self.sample.size > 2 * self.sample.most_entries
@@ -137,10 +139,10 @@ class Booster:
         self._place_new_entries()
         weights = recency_of(entries["item"], n_items, half_life) / entries["inclusion"]
         weights /= weights[has_event].mean()
-        evidence = Evidence(entries, weights, exposure_of(now - entries["time"], entries["delay"], weights))
-        self._boost(evidence, np.random.default_rng([self.seed, state["refits"], 1]))
+        random = np.random.default_rng([self.seed, state["refits"], 1])
+        evidence = Evidence(entries, weights, self._refit_timing(now - entries["time"], weights, random))
+        self._boost(evidence, random)
         state["refits"] += 1
-        self.has_started = True
         return evidence
 
     def set_pace(self, n_items: int, standing: Standing) -> None:
@@ -162,18 +164,13 @@ class Booster:
         return half_life
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"sharp": self.state, "sharp_edges": self.edges, "sharp_trees": self.trees}
+        return {"sharp": self.state, "sharp_edges": self.edges} | self.risk.arrays("sharp") | self.timing.arrays()
 
     def restore(self, grown: dict[str, np.ndarray]) -> None:
-        require_sound(
-            self.trees["input"] < len(self.is_category), self.state["trees_grown"] >= 0, self.state["refits"] >= 0
-        )
+        require_sound(self.state["refits"] >= 0)
+        for ensemble in (self.risk, *self.timing.ensembles):
+            ensemble.require_sound()
         self.sample.restore(grown, binning.N_BINS)
-        self.has_started = bool(self.state["trees_grown"].item())
-
-    @property
-    def _intercepts(self) -> np.ndarray:
-        return self.state["intercepts"][0]
 
     def _bins_of(self, inputs: np.ndarray) -> np.ndarray:
         bins = np.empty(inputs.shape, np.uint8)
@@ -183,11 +180,8 @@ class Booster:
     def _draw_bins(self, has_event: np.ndarray) -> None:
         sample = self.sample
         edges = binning.quantile_edges(sample.inputs, has_event, self.is_category)
-        inputs = self.trees["input"]
-        is_on_number = (self.trees["right_bins"] > 0) & ~self.is_category[inputs]
-        moved = inputs[is_on_number]
-        right_bins = self.trees["right_bins"][is_on_number]
-        self.trees["right_bins"][is_on_number] = binning.moved_splits(right_bins, self.edges[moved], edges[moved])
+        for ensemble in (self.risk, *self.timing.ensembles):
+            ensemble.move_splits(self.edges, edges)
         self.edges = edges
         sample.entries["is_new"] = 1
 
@@ -196,45 +190,50 @@ class Booster:
         new = np.flatnonzero(sample.entries["is_new"][: sample.size])
         bins = self._bins_of(sample.inputs[new])
         sample.bins[new] = bins
-        sample.margins[new] = trees.predict_margins(self.trees, bins)
+        sample.margins[new] = self.risk.margins(bins)
+        sample.timing_odds[new] = self.timing.odds(bins)
         sample.entries["is_new"][new] = 0
+
+    def _refit_timing(self, age: np.ndarray, weights: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """Gives each entry's exposure."""
+        sample = self.sample
+        delay = sample.entries["delay"][: sample.size]
+        curve = DelayCurve.fit(age, delay, weights)
+        events = np.flatnonzero(delay < np.inf)
+        if self.state["refits"] % _REFITS_TO_A_TIMING_REFIT == 0:
+            self.timing.refit(sample.bins[events], age[events], delay[events], weights[events], curve, random)
+            young = np.flatnonzero(age <= sample.horizon)
+            sample.timing_odds[young] = self.timing.odds(sample.bins[young])
+        exposure = exposure_of(curve.share_known_at(age), sample.timing_odds[: sample.size])
+        exposure[events] = np.maximum(exposure[events], LEAST_EXPOSURE)
+        return exposure
 
     def _boost(self, evidence: Evidence, random: np.random.Generator) -> None:
         state = self.state[0]
         size = self.sample.size
-        bins = self.sample.bins[:size]
-        margins = self.sample.margins[: size + size % 2]
-        margins[size:] = 0
-        exposure = np.zeros(margins.shape)
-        exposure[:size] = evidence.exposure.by_part
-        derivatives = lanes.aligned_zeros((size, lanes.WIDTH))
+        has_event = evidence.entries["delay"] < np.inf
+        weights = evidence.weights * max(_EVENTS_AT_PLAIN_WEIGHT / np.count_nonzero(has_event), 1)
+        columns = self.sample.margins[:size], evidence.exposure, has_event, weights
+        margins, exposure, outcome, weights = (np.pad(1.0 * column, (0, -size % lanes.WIDTH)) for column in columns)
+        gradient = np.empty(len(margins))
+        hessian = np.empty(len(margins))
 
-        def differentiate(odds: np.ndarray) -> None:
-            hazards.fill_derivatives(margins, odds, evidence.exposure.event_part, evidence.weights, derivatives)
+        def derivatives(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            cure.fill_derivatives(margins, state["intercept"], exposure, outcome, weights, gradient, hessian)
+            return gradient, hessian
 
         for _ in range(1 if self.has_started else _FIRST_INTERCEPT_STEPS):
-            differentiate(exposure * np.exp(self._intercepts))
-            gradients, hessians = np.split(derivatives.sum(axis=0), 2)
-            self._intercepts[:] += np.clip(gradients / (hessians + 1), -1, 1)
-        odds = exposure * np.exp(self._intercepts)
-        at_risk = np.flatnonzero(evidence.exposure.lived > 0).astype(np.uint32)
-        runs = np.unique(evidence.entries["item"][at_risk] // _ITEMS_IN_A_RUN, return_inverse=True)[1]
-        histograms = lanes.aligned_zeros((trees.N_LEAVES, self._n_inputs() * binning.N_BINS * lanes.WIDTH))
-        leaves = np.empty(size, np.uint8)
+            derivatives(margins)
+            state["intercept"] += np.clip(gradient.sum() / (hessian.sum() + 1), -1, 1)
+        self.risk.boost(self.sample.bins[:size], margins, derivatives, self._draws(evidence, random))
+        self.sample.margins[:size] = margins[:size]
+
+    def _draws(self, evidence: Evidence, random: np.random.Generator) -> Iterator[Draw]:
+        at_risk = np.flatnonzero(evidence.exposure > 0).astype(np.uint32)
+        runs, run_of_row = np.unique(evidence.entries["item"][at_risk] // _ITEMS_IN_A_RUN, return_inverse=True)
         for _ in range(_TREES_AT_A_REFIT if self.has_started else N_TREES):
-            oldest = state["trees_grown"] % N_TREES
-            trees.find_leaves(self.trees, oldest, bins, leaves)
-            trees.add_leaf_values(self.trees, oldest, leaves, -1.0, margins)
-            differentiate(odds)
-            rows = at_risk[(random.random(runs.max(initial=0) + 1) < 0.5)[runs]]
-            inputs = self._draw_inputs(random)
-            growing.grow_splits(
-                self.trees, oldest, bins, rows, inputs, self.is_category[inputs], derivatives, histograms
-            )
-            trees.find_leaves(self.trees, oldest, bins, leaves)
-            growing.set_values(self.trees, oldest, leaves, derivatives, _LEARNING_RATE)
-            trees.add_leaf_values(self.trees, oldest, leaves, 1.0, margins)
-            state["trees_grown"] += 1
+            is_drawn = random.random(len(runs)) < 0.5
+            yield Draw(np.compress(is_drawn[run_of_row], at_risk), self._draw_inputs(random))
 
     def _n_inputs(self) -> int:
         most = min(max(_MOST_INPUTS, self.n_features // 2), _MOST_INPUTS_IF_WIDE)

@@ -1,33 +1,32 @@
-"""The horizon in parts of equal cumulative hazard, and how much of each part an item has lived through.
-
-Each part has a hazard of its own for each item, which is how the delay comes to depend on the item.
-"""
+"""The delays of all items together: how many of the events within the horizon have shown by each age."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-# Four gradients and four hessians fill one vector register.
-N_PARTS = 4
-NO_EVENT = -1
 # The cumulative hazard is known at so many quantiles of the delays, so a fixed delay is a sharp step.
 _KNOTS = 33
-# An event shows that its part was entered, however little of it the life table has counted.
-_LEAST_EXPOSURE = 0.01
 
 
-class Exposure(NamedTuple):
-    """For each item of a sample:
+class DelayCurve(NamedTuple):
+    """Some delays in rising order, and the share of the events that have come by each. The last share is 1."""
 
-    Attributes:
-        lived: The share of the horizon's cumulative hazard that its age has passed.
-        by_part: Its share of each part, up to the part of its event.
-        event_part: That part, or `NO_EVENT`.
-    """
+    knots: np.ndarray
+    shares: np.ndarray
 
-    lived: np.ndarray
-    by_part: np.ndarray
-    event_part: np.ndarray
+    @classmethod
+    def fit(cls, age: np.ndarray, delay: np.ndarray, weights: np.ndarray) -> "DelayCurve":
+        """`delay` is infinite where there is no event; at least one item has one."""
+        knots, hazard = cumulative_hazard(age, delay, weights)
+        incidence = -np.expm1(-hazard)
+        return cls(knots, incidence / incidence[-1])
+
+    def share_up_to(self, delay: np.ndarray) -> np.ndarray:
+        return np.interp(delay, self.knots, self.shares)
+
+    def share_known_at(self, age: np.ndarray) -> np.ndarray:
+        """An event at this very moment is not yet known."""
+        return np.where(age > self.knots[0], self.share_up_to(age), 0.0)
 
 
 def cumulative_hazard(age: np.ndarray, delay: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,19 +41,3 @@ def cumulative_hazard(age: np.ndarray, delay: np.ndarray, weights: np.ndarray) -
     censored = leaving[:-1] - events
     censored[0] *= 2  # none of those younger than the shortest delay was at risk
     return knots, np.cumsum(events / np.maximum(entering - censored / 2, 1e-300))
-
-
-def exposure_of(age: np.ndarray, delay: np.ndarray, weights: np.ndarray) -> Exposure:
-    """`delay` is infinite where there is no event; at least one item has one."""
-    knots, hazard = cumulative_hazard(age, delay, weights)
-    shares = hazard / hazard[-1]
-    # An event at this very moment is not yet known.
-    lived = np.where(age > knots[0], np.interp(age, knots, shares), 0.0)
-    events = np.flatnonzero(delay < np.inf)
-    parts = np.clip(np.ceil(N_PARTS * np.interp(delay[events], knots, shares)) - 1, 0, N_PARTS - 1).astype(np.int64)
-    event_part = np.full(len(age), NO_EVENT)
-    event_part[events] = parts
-    by_part = np.clip(N_PARTS * lived[:, None] - np.arange(N_PARTS), 0, 1)
-    by_part[events] *= np.arange(N_PARTS) <= parts[:, None]
-    by_part[events, parts] = np.maximum(by_part[events, parts], _LEAST_EXPOSURE)
-    return Exposure(lived, by_part, event_part)

@@ -7,7 +7,7 @@ from belated.compiled.random import uniform
 from belated.features.step import POSITIVE, SCORE, lengthened
 from belated.io.archive import require_sound
 from belated.learners.hindsight.risk import sigmoid
-from belated.learners.hindsight.sharp.exposure import N_PARTS
+from belated.learners.hindsight.sharp.timing import N_HAZARDS
 
 # So many items with an event are kept, and so many in all. Beyond a few others for each event, more add little.
 _MOST_EVENTS = 9_000
@@ -32,7 +32,7 @@ ENTRY = np.dtype(
         ("delay", np.float64),  # infinite while there is no event within the horizon
         ("draw", np.float64),  # uniform in (0, 1]; the entry stays while this is below `inclusion`
         ("inclusion", np.float64),  # the probability of having been kept so far
-        ("is_new", np.int32),  # whether its bins and margins are still to be computed
+        ("is_new", np.int32),  # whether its bins, margin and timing are still to be computed
         ("is_uncounted", np.int32),  # whether it is an event that has come since the last thinning
     ]
 )
@@ -43,7 +43,8 @@ class Sample:
 
     Attributes:
         size: The number of entries, which are the first rows of each array.
-        margins: For each entry, what the trees add to the log-odds of each part of the horizon.
+        margins: For each entry, what the trees add to its log-odds.
+        timing_odds: For each entry whose horizon has not ended, the odds of its reverse hazards.
     """
 
     def __init__(self, width: int, horizon: float, seed: int) -> None:
@@ -54,7 +55,8 @@ class Sample:
         self.entries = np.zeros(2, ENTRY)
         self.inputs = np.zeros((2, width), np.float32)
         self.bins = np.zeros((2, width), np.uint8)
-        self.margins = np.zeros((2, N_PARTS))
+        self.margins = np.zeros(2)
+        self.timing_odds = np.zeros((2, N_HAZARDS))
 
     def add(self, turns: np.ndarray, inputs: np.ndarray, memos: np.ndarray) -> None:
         """Take in each item that is scored, and each again that has its event within the horizon."""
@@ -87,6 +89,7 @@ class Sample:
         is_new = self.entries["is_new"][: self.size] > 0
         self.margins[: self.size][is_new] = 0
         self.bins[: self.size][is_new] = 0
+        self.timing_odds[: self.size][is_new] = 0
         return {f"sample_{name}": array[: self.size] for name, array in self._columns().items()}
 
     def restore(self, grown: dict[str, np.ndarray], n_bins: int) -> None:
@@ -98,7 +101,7 @@ class Sample:
         require_sound(self.bins < n_bins)
 
     def _columns(self) -> dict[str, np.ndarray]:
-        return {"entries": self.entries, "inputs": self.inputs, "bins": self.bins, "margins": self.margins}
+        return {name: getattr(self, name) for name in ("entries", "inputs", "bins", "margins", "timing_odds")}
 
     def _keep(self, is_kept: np.ndarray) -> None:
         """The last entries move into the holes, so that most stay where they are."""
