@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from belated.compiled import inline, kernel, lanes
+from belated.compiled import allocating_kernel, inline, kernel, lanes
 from belated.compiled.lanes import WIDTH, load, store
 from belated.learners.hindsight.risk import LINEAR, N_BASES, basis
 
@@ -91,11 +91,11 @@ def descend(
     return intercept_change
 
 
-@kernel
-def largest_score_statistic(
+@allocating_kernel
+def score_statistics(
     z_scores: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, variance: np.ndarray
-) -> float:
-    """The largest of the features' score tests for a change in linear slope, in standard deviations.
+) -> np.ndarray:
+    """Each feature's score test for a change in linear slope, in standard deviations.
 
     `z_scores` is (feature, row), and `variance` is that of each row's gradient. Each feature is centred, so that
     a change in the intercept alone does not count.
@@ -103,12 +103,12 @@ def largest_score_statistic(
     total_gradient = _total(gradient)
     total_hessian = _total(hessian) + 1e-9
     total_variance = _total(variance)
-    largest = 0.0
+    statistics = np.empty(len(z_scores))
     for feature in range(len(z_scores)):
         gradient_x, hessian_x, _ = _moments(z_scores[feature], LINEAR, gradient, hessian)
         _, variance_x, variance_xx = _moments(z_scores[feature], LINEAR, gradient, variance)
         mean_x = hessian_x / total_hessian
         centred_gradient = gradient_x - mean_x * total_gradient
         centred_variance = variance_xx - 2 * mean_x * variance_x + mean_x * mean_x * total_variance
-        largest = max(largest, abs(centred_gradient) / np.sqrt(centred_variance + _ADDED_VARIANCE))
-    return largest
+        statistics[feature] = abs(centred_gradient) / np.sqrt(centred_variance + _ADDED_VARIANCE)
+    return statistics
