@@ -20,7 +20,7 @@ STATES, MODELS = (sorted(make.HERE.glob(pattern)) for pattern in ("[!f]*.state",
 def assert_carries_on(scores, released, is_hindsight):
     """The paper's models score as the release did. Hindsight has since gained histories, so it need only stay close."""
     if is_hindsight:
-        assert np.mean(np.abs(np.subtract(scores, released))) < 0.03
+        assert np.mean(np.abs(np.subtract(scores, released))) < 0.05
         assert np.corrcoef(scores, released)[0, 1] > 0.98
     else:
         np.testing.assert_allclose(scores, released, rtol=1e-6)

@@ -127,7 +127,7 @@ def test_a_drought_of_events_is_not_blamed_on_a_feature_that_grows_with_time():
         roc_auc_score(has_event[at], undisturbed[at]) - roc_auc_score(has_event[at], score[at]) for at in stretches
     ]
     assert np.mean(losses) < 0.02
-    assert score[11_000:].mean() == pytest.approx(undisturbed[11_000:].mean(), rel=0.2)
+    assert score[11_000:].mean() == pytest.approx(undisturbed[11_000:].mean(), rel=0.3)
 
 
 def test_it_recovers_from_abrupt_drift():

@@ -93,7 +93,7 @@ def test_the_score_statistic_matches_its_formula(random):
     x = np.nan_to_num(z)
     centred = x - np.average(x, axis=1, weights=hessian)[:, None]
     expected = abs(centred @ gradient) / np.sqrt(centred**2 @ variance + 2)
-    assert curves.largest_score_statistic(z, gradient, hessian, variance) == pytest.approx(expected.max())
+    np.testing.assert_allclose(curves.score_statistics(z, gradient, hessian, variance), expected)
 
 
 def brute_force_outputs(z, gradient, hessian, penalty, rows, depth=DEPTH):

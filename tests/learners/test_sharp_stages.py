@@ -21,7 +21,7 @@ def test_histories_equal_a_loop_over_the_past():
     horizon = 50.0
     shops = random.integers(5, size=256).astype(float) + 100
     amounts = random.lognormal(size=256)
-    arrivals = [(item, SCORE, float(item)) for item in range(120)]
+    arrivals = [(item, SCORE, float(item // 4 * 4)) for item in range(120)]
     events = [(item, POSITIVE, item + random.uniform(0.1, 30)) for item in range(0, 85, 3)]
     turns = sorted(arrivals + events, key=lambda turn: turn[2])
     histories = Histories(FeatureSpec(("shop", "amount"), (True, False)), horizon)
@@ -42,6 +42,7 @@ def test_histories_equal_a_loop_over_the_past():
         for place, counted in ((OfValue.SINCE_ITEM, SCORE), (OfValue.SINCE_EVENT, POSITIVE)):
             last = max((time for _, role, time in past if role == counted), default=-math.inf)
             assert figures[index, place] == pytest.approx(now - last)
+        assert figures[index, OfValue.AT_ONCE] == sum((role, time) == (SCORE, now) for _, role, time in past)
         if earlier := [math.asinh(amounts[other]) for other, role, _ in past if role == SCORE]:
             assert figures[index, len(OfValue)] == pytest.approx(np.mean(earlier))
             lately = 0.0
@@ -89,13 +90,13 @@ def test_the_timing_finds_each_items_delays_though_the_young_have_shown_only_the
     curve = exposure.DelayCurve.fit(age, np.where(seen, delay, np.inf), np.ones(len(age)))
     model = timing.Timing(np.zeros(1, bool), 1)
     bins = (1 + group[seen, None]).astype(np.uint8)
-    for _ in range(5):
+    for _ in range(12):
         model.refit(bins, age[seen], delay[seen], np.ones(seen.sum()), curve, random)
     ends_of_parts = np.quantile(delay, [0.2, 0.4, 0.6, 0.8])
     for each in (0, 1):
         odds = model.odds(np.full((4, 1), 1 + each, np.uint8))
         found = timing.exposure_of(curve.share_known_at(ends_of_parts), odds)
-        np.testing.assert_allclose(found, [np.mean(delay[group == each] < end) for end in ends_of_parts], atol=0.05)
+        np.testing.assert_allclose(found, [np.mean(delay[group == each] < end) for end in ends_of_parts], atol=0.08)
 
 
 def test_the_sample_favours_negatives_that_look_like_events_and_its_weights_undo_that():

@@ -21,7 +21,10 @@ from belated.io.archive import require_sound
 STEP = 1 / 256
 UNKNOWN = -32_768
 _LARGEST = 32_767
-N_CATEGORIES = 64  # of which 0 stands for all the values that came too late
+N_CATEGORIES = 64  # of which 0 stands for all the values that have no number
+# The first few numbers go to any value. Each later one asks for so many more items than the last.
+_FREE_NUMBERS = 16
+_ITEMS_FOR_A_NUMBER = 1.0
 
 _SLOTS = 1 << 16
 _WAYS = 4  # the slots that a value may take
@@ -53,6 +56,7 @@ COUNTS = np.dtype(
         ("events", np.float64, len(SPANS)),
         ("young", np.float64),  # the items that have not yet had time for their event
         ("last_item", np.float64),
+        ("items_at_last", np.float64),  # that came at that very time
         ("last_event", np.float64),
         ("category", np.int64),
     ]
@@ -275,6 +279,7 @@ def _clear(records: np.ndarray, usuals: np.ndarray, place: int, code: float, tim
         record.events[span] = 0
     record.young = 0
     record.last_item = -np.inf
+    record.items_at_last = 0
     record.last_event = -np.inf
     record.category = 0
     for amount in range(usuals.shape[1]):
@@ -306,6 +311,7 @@ def _count(record: Record, turn: Record) -> None:
         for span in range(len(SPANS)):
             record["items"][span] += 1
         record.young += 1
+        record.items_at_last = _items_at_once(record) + 1
         record.last_item = turn.time
     else:
         for span in range(len(SPANS)):
@@ -314,10 +320,17 @@ def _count(record: Record, turn: Record) -> None:
 
 
 @inline
+def _items_at_once(record: Record) -> float:
+    """Those that came at the time up to which the record has faded."""
+    return record.items_at_last if record.last_item == record.time else 0.0
+
+
+@inline
 def _number(record: Record, key: Record, is_row: bool) -> None:
-    """Give a value the next category number, while any is left."""
+    """Give a value the next category number, while any is left. The fewer are left, the commoner it must be."""
     key.is_started = 1
-    if record.category == 0 and key.n_categories < N_CATEGORIES - 1 and not is_row:
+    is_common = record["items"][LONG] >= _ITEMS_FOR_A_NUMBER * (key.n_categories - _FREE_NUMBERS)
+    if record.category == 0 and is_common and key.n_categories < N_CATEGORIES - 1 and not is_row:
         key.n_categories += 1
         record.category = key.n_categories
 
@@ -353,6 +366,7 @@ def _describe_value(record: Record, stream: Record, horizon: float, note: np.nda
     share = items[LONG] / (stream["items"][LONG] + 1)
     familiarity = np.rint(math.log(share + _LEAST_SHARE))
     _write(note, figure, OfValue.FAMILIARITY.value, familiarity, items[LONG])
+    _write(note, figure, OfValue.AT_ONCE.value, _items_at_once(record), _items_at_once(record))
     for place, last in ((OfValue.SINCE_ITEM.value, record.last_item), (OfValue.SINCE_EVENT.value, record.last_event)):
         since = record.time - last
         _write(note, figure, place, math.log(since / horizon + _SHORTEST_SINCE), since)

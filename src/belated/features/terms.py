@@ -20,12 +20,13 @@ class OfValue(IntEnum):
     """The histories of a text column's value, in their order. Each of its amounts follows."""
 
     ODDS_RATIO = 0  # of an event, against the stream's, over the long span
-    CATEGORY = 1  # a small number for each of the first values that came
+    CATEGORY = 1  # a small number for each of the first values to become common
     RECENT_EVENTS = 2  # against those that its share of the items would bring
     LATEST_EVENTS = 3
     FAMILIARITY = 4  # its share of the items
     SINCE_ITEM = 5
     SINCE_EVENT = 6
+    AT_ONCE = 7  # its earlier items that came at the very same time
 
 
 class OfAmount(IntEnum):

@@ -95,6 +95,8 @@ class Reasons(dict[str, np.ndarray]):
             return (
                 f"last {noun} {describe_duration(figure, 2)} before" if math.isfinite(figure) else f"no {noun} before"
             )
+        if kind == "AT_ONCE":
+            return f"{counted(round(np.nan_to_num(figure)), 'other item')} at the same time"
         count = counted(round(np.nan_to_num(figure)), "item" if kind == "FAMILIARITY" else "event")
         if kind in ("ODDS_RATIO", "FAMILIARITY"):
             return f"about {count} before"

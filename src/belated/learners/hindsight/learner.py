@@ -1,4 +1,4 @@
-"""Hindsight at work: histories, then a cautious member and a sharp one, blended.
+"""Hindsight at work: histories, then a cautious member, an additive one and a sharp one, blended.
 
 Items and events gather between refits. A refit falls due by their counts alone, so batching cannot move it.
 """
@@ -14,15 +14,16 @@ from belated.errors import cost_threshold, require_room
 from belated.features.categories import LARGEST, copy_clipped
 from belated.features.histories import STEP, UNKNOWN, Histories
 from belated.features.step import SCORE, Step, lengthened
-from belated.features.terms import OfValue
+from belated.features.terms import CONTEXT, OfValue, Term
 from belated.io.archive import require_sound
 from belated.learners.base import LiveLearner, Predictions
 from belated.learners.hindsight import blend, delays, flags
 from belated.learners.hindsight.droughts import drought_shift
 from belated.learners.hindsight.inbox import DELAY, INBOX_SIZE, ITEM, TIME, collect
 from belated.learners.hindsight.risk import sigmoid
-from belated.learners.hindsight.scoring import score_turns
-from belated.learners.hindsight.sharp.booster import Booster
+from belated.learners.hindsight.scoring import blend_all, score_turns
+from belated.learners.hindsight.sharp.additive import N_CELLS
+from belated.learners.hindsight.sharp.booster import N_MEMBERS, Booster, Inputs
 from belated.learners.hindsight.sharp.sample import MEMO
 from belated.learners.hindsight.trainer import Trainer
 from belated.learners.reasons import pack_reasons
@@ -37,11 +38,6 @@ _USUAL_BETWEEN_REFITS = 384
 _MOST_BETWEEN_REFITS = INBOX_SIZE // 2
 # It is refitted sooner once the new events reach this share of those that it knows.
 _SHARE_OF_NEW_EVENTS = 1 / 6
-# The sharp member starts after so many items. Categories give it histories to work with; on numbers alone it needs some
-# items for each feature before it has anything to add.
-_EARLIEST_SHARP_START = 4_096
-_LATEST_SHARP_START = 16_384
-_ITEMS_FOR_A_FEATURE = 512
 _BYTES_OF_A_CAUTIOUS_VALUE = 17
 
 _STATE = np.dtype(
@@ -59,8 +55,6 @@ _STATE = np.dtype(
 )
 _OUTPUT = np.dtype(
     [
-        ("stack", np.float64, len(blend.PRIOR)),
-        ("sharp_share", np.float64),
         ("drought_shift", np.float64),
         ("most_flags", np.int64),
         ("flags_in_run", np.int64),
@@ -74,7 +68,7 @@ class HindsightLearner(LiveLearner):
 
     Attributes:
         inbox, inbox_values: The items and events that the cautious member has not yet seen.
-        latest, latest_sharp: Rings of the latest items' rows and sharp log-odds, on which the threshold is set.
+        latest, latest_others: Rings of the latest items' rows and other log-odds, on which the threshold is set.
         memos: A ring like the schedule's, of when each item came and what each member said of it.
     """
 
@@ -98,7 +92,7 @@ class HindsightLearner(LiveLearner):
         self.inbox = np.zeros((len((ITEM, TIME, DELAY)), INBOX_SIZE))
         self.inbox_values = np.zeros((INBOX_SIZE, padded(self.n_features)))
         self.latest = np.zeros((flags.n_latest(model.budget), padded(self.n_features)))
-        self.latest_sharp = np.full(len(self.latest), np.nan)
+        self.latest_others = np.full((len(self.latest), N_MEMBERS), np.nan)
         self.run_of_flags = np.zeros(flags.run_length(model.budget), bool)
         self.memos = np.zeros(1, MEMO)
         self._start_sharp_member()
@@ -127,7 +121,8 @@ class HindsightLearner(LiveLearner):
         """Give the histories and the sharp member's sample a step that the cautious member has already taken."""
         self.memos = lengthened(self.memos, len(step.features))
         scored = step.turns[step.turns["role"] == SCORE]
-        self.memos[scored["item"] % len(self.memos)] = [(time, np.nan, np.nan) for time in scored["time"].tolist()]
+        self.memos[scored["item"] % len(self.memos)] = np.nan
+        self.memos["time"][scored["item"] % len(self.memos)] = scored["time"]
         _, inputs = self._rows_and_inputs(step, self.histories.take(step)[0])
         self.booster.sample.add(step.turns, inputs, self.memos)
         self.booster.thin(int(scored["item"][-1]) + 1)
@@ -140,7 +135,12 @@ class HindsightLearner(LiveLearner):
         return own | self.trainer.arrays()
 
     def arrays(self) -> dict[str, np.ndarray]:
-        own = {"output": self.output, "latest_sharp": self.latest_sharp, "run_of_flags": self.run_of_flags}
+        own = {
+            "output": self.output,
+            "blend": self.blend,
+            "latest_others": self.latest_others,
+            "run_of_flags": self.run_of_flags,
+        }
         return self.cautious_arrays() | own | self.histories.arrays() | self.booster.arrays()
 
     def growing(self) -> dict[str, np.ndarray]:
@@ -176,11 +176,15 @@ class HindsightLearner(LiveLearner):
         self._odds_ratio_places = self.histories.odds_ratio_places()
         is_category = np.r_[self.spec.is_text, np.zeros(len(self._terms), bool)]
         is_usable = np.r_[np.ones(self.n_features, bool), [term.kind is not OfValue.CATEGORY for term in self._terms]]
-        start = 0 if is_category.any() else min(_ITEMS_FOR_A_FEATURE * self.n_features, _LATEST_SHARP_START)
-        start = max(start, _EARLIEST_SHARP_START)
-        self.booster = Booster(is_category, is_usable, self.n_features, self.horizon, start, self.model.seed)
-        self.output["stack"] = blend.PRIOR
-        self.output["sharp_share"] = 0
+        cell_inputs = np.full(self.n_features, -1)
+        first_terms = self.n_features + self._odds_ratio_places - OfValue.ODDS_RATIO
+        cell_inputs[self.histories.layout.text_columns] = first_terms + OfValue.CATEGORY
+        of_twins = Term(OfValue.AT_ONCE, CONTEXT)
+        twins = self.n_features + self._terms.index(of_twins) if is_category.any() else None
+        self.booster = Booster(Inputs(is_category, is_usable, cell_inputs, twins), self.horizon, self.model.seed)
+        if self.model.prior:  # which only the cautious member knows
+            self.booster.postpone()
+        self.blend = blend.new_blend()
 
     def _take(self, step: Step, explain: bool, is_trial: bool) -> Predictions:
         self.memos = lengthened(self.memos, len(step.features))
@@ -198,16 +202,17 @@ class HindsightLearner(LiveLearner):
             part = slice(start, stop)
             by_feature = np.empty(rows[part].shape) if explain else _NO_REASONS
             _, risk = self.trainer.risk.assess(rows[part], by_feature)
-            sharp = self._sharp_log_odds(turns[part], inputs[part])
+            others = self._others_log_odds(turns[part], inputs[part])
             n_scored += score_turns(
                 self.state,
                 self.output,
+                self.blend,
                 turns[part],
                 risk,
-                sharp,
+                others,
                 is_trial,
                 self.memos,
-                self.latest_sharp,
+                self.latest_others,
                 self.run_of_flags,
                 score[n_scored:],
                 flag[n_scored:],
@@ -234,16 +239,16 @@ class HindsightLearner(LiveLearner):
     def _collect(self, turns: np.ndarray, rows: np.ndarray) -> int:
         return collect(self.state, turns, rows, self.memos, self.inbox, self.inbox_values, self.latest)
 
-    def _sharp_log_odds(self, turns: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """For each item that is scored; none before the sharp member starts."""
+    def _others_log_odds(self, turns: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+        """For each item that is scored; none before the additive member starts."""
         if not self.booster.has_started:
-            return self.latest_sharp[:0]
+            return self.latest_others[:0]
         return self.booster.log_odds(inputs if len(turns) == 1 else inputs[turns["role"] == SCORE])
 
     def _reasons(self, by_feature: np.ndarray, inputs: np.ndarray, figures: np.ndarray) -> np.ndarray:
-        share = self.output["sharp_share"].item()
-        effects = share * self.booster.effects(inputs) if self.booster.has_started else np.zeros(inputs.shape)
-        by_feature = (1 - share) * by_feature[:, : self.n_features]
+        additive_share, sharp_share = self.blend[["additive_share", "sharp_share"]].item()
+        effects = self.booster.effects(inputs, additive_share, sharp_share)
+        by_feature = (1 - additive_share - sharp_share) * by_feature[:, : self.n_features]
         by_term = effects[:, self.n_features :]
         # What the cautious member makes of a text column, it makes of its odds ratio.
         text_columns = self.histories.layout.text_columns
@@ -257,9 +262,10 @@ class HindsightLearner(LiveLearner):
         n_items = self.state["items"].item()
         after_drift = self.trainer.state["half_life_after_drift"].item()
         if self.booster.is_due(n_items) and (evidence := self.booster.refit(now, n_items, after_drift)):
-            output["stack"] = blend.fit_stack(output["stack"], evidence)
-            output["sharp_share"] = blend.sharp_share(output["stack"], n_items)
-            self.booster.set_pace(n_items, blend.standing(output["stack"], n_items))
+            standing = blend.refit(self.blend[0], evidence, n_items, self.booster.risk.has_started)
+            if not any(self.spec.is_text):
+                blend.yield_to_drift(self.blend[0], after_drift / self.trainer.state["half_life"].item())
+            self.booster.set_pace(n_items, standing, after_drift)
         output["drought_shift"] = drought_shift(self.trainer, now, self.state["by_horizon"].item())
         self.state["threshold"] = self._choose_threshold()
 
@@ -295,8 +301,7 @@ class HindsightLearner(LiveLearner):
         if state["items"] < 2:
             return 1.0
         cautious = self._risk_of(self.latest[: state["items"]]) + state["by_horizon"]
-        lead = np.nan_to_num(self.latest_sharp[: state["items"]] - cautious)
-        log_odds = cautious + output["sharp_share"] * lead + output["drought_shift"]
+        log_odds = blend_all(self.blend, cautious, self.latest_others) + output["drought_shift"]
         to_ever = state["ever"] - state["by_horizon"] - output["drought_shift"]
         return flags.choose_threshold(log_odds, to_ever, self.model.budget)
 
@@ -324,4 +329,7 @@ def _fill_rows(
         for key, column in enumerate(text_columns):
             first = n_features + odds_ratio_places[key] - OfValue.ODDS_RATIO.value
             rows[index, column] = inputs[index, first + OfValue.ODDS_RATIO.value]
+            # The category's number takes the feature's place, and leaves its own to the category's hash.
             inputs[index, column] = inputs[index, first + OfValue.CATEGORY.value]
+            is_gap = np.isnan(inputs[index, column]) or np.isnan(values[column])
+            inputs[index, first + OfValue.CATEGORY.value] = 0 if is_gap else values[column] % N_CELLS

@@ -1,12 +1,13 @@
-"""From both members' log-odds to each item's score and flag."""
+"""From the members' log-odds to each item's score and flag."""
 
 import math
 
 import numpy as np
 
-from belated.compiled import inline, kernel
+from belated.compiled import Record, allocating_kernel, inline, kernel
 from belated.features.step import NEGATIVE, SCORE
 from belated.learners.hindsight import flags
+from belated.learners.hindsight.sharp.booster import ADDITIVE, SHARP
 
 
 @inline
@@ -14,16 +15,37 @@ def _chance(log_odds: float) -> float:
     return 1 / (1 + math.exp(-min(max(log_odds, -700.0), 36.0)))
 
 
+@inline
+def _blended(blend: Record, cautious: float, additive: float, sharp: float) -> float:
+    """A member that had not started says NaN, and the cautious one speaks for it."""
+    log_odds = cautious
+    if not math.isnan(additive):
+        log_odds += blend.additive_share * (additive - cautious)
+    if not math.isnan(sharp):
+        log_odds += blend.sharp_share * (sharp - cautious)
+    return log_odds
+
+
+@allocating_kernel
+def blend_all(blends: np.ndarray, cautious: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The blended log-odds of some items."""
+    log_odds = np.empty(len(cautious))
+    for row in range(len(cautious)):
+        log_odds[row] = _blended(blends[0], cautious[row], others[row, ADDITIVE], others[row, SHARP])
+    return log_odds
+
+
 @kernel
 def score_turns(
     states: np.ndarray,
     outputs: np.ndarray,
+    blends: np.ndarray,
     turns: np.ndarray,
     risks: np.ndarray,
-    sharp: np.ndarray,
+    others: np.ndarray,
     is_trial: bool,
     memos: np.ndarray,
-    latest_sharp: np.ndarray,
+    latest_others: np.ndarray,
     run_of_flags: np.ndarray,
     score: np.ndarray,
     flag: np.ndarray,
@@ -44,12 +66,13 @@ def score_turns(
         elif turn.role == SCORE:
             memo = memos[turn.item & (len(memos) - 1)]
             memo.cautious = risk + state.by_horizon
-            memo.sharp = sharp[count] if len(sharp) else np.nan
-            lead = output.sharp_share * (memo.sharp - memo.cautious) if len(sharp) else 0.0
-            score[count] = _chance(memo.cautious + lead + output.drought_shift)
+            memo.additive = others[count, ADDITIVE] if len(others) else np.nan
+            memo.sharp = others[count, SHARP] if len(others) else np.nan
+            score[count] = _chance(_blended(blends[0], memo.cautious, memo.additive, memo.sharp) + output.drought_shift)
             flag[count] = score[count] > state.threshold and flags.has_room(output, run_of_flags, turn.item)
             if not is_trial:
                 flags.count_flag(flag[count], output, run_of_flags, turn.item)
-                latest_sharp[turn.item % len(latest_sharp)] = memo.sharp
+                latest_others[turn.item % len(latest_others), ADDITIVE] = memo.additive
+                latest_others[turn.item % len(latest_others), SHARP] = memo.sharp
             count += 1
     return count

@@ -1,33 +1,49 @@
-"""The sharp member: boosted trees for the chance of an event within the horizon, and others for its timing."""
+"""The members that fit the chance of an event within the horizon: boosted trees, and an additive model."""
 
 from collections.abc import Iterator
 from enum import Enum, auto
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from belated.compiled import lanes
 from belated.io.archive import require_sound
-from belated.learners.hindsight.sharp import binning, cure, trees
+from belated.learners.hindsight.sharp import binning, trees
+from belated.learners.hindsight.sharp.additive import Additive
+from belated.learners.hindsight.sharp.cure import Likelihood
 from belated.learners.hindsight.sharp.ensemble import Draw, Ensemble
 from belated.learners.hindsight.sharp.exposure import DelayCurve
 from belated.learners.hindsight.sharp.sample import Sample, recency_of
 from belated.learners.hindsight.sharp.timing import LEAST_EXPOSURE, Timing, exposure_of
 
+# The columns of `Booster.log_odds`.
+N_MEMBERS = 2
+ADDITIVE, SHARP = range(N_MEMBERS)
+
 N_TREES = 160
-_LEARNING_RATE = 0.06
-_TREES_AT_A_REFIT = 28
-# Trees need this many events; before that, they would only repeat the cautious member, with more noise.
-_LEAST_EVENTS = 40
+_LEARNING_RATE = 0.05
+_TREES_AT_A_REFIT = 24
+# The additive member needs this many events, and the trees more; before that they would only add noise.
+_LEAST_EVENTS = 20
+_LEAST_EVENTS_FOR_TREES = 40
+# The additive member starts after the first count of items, and the trees after the second.
+_EARLIEST_START = 256
+_EARLIEST_START_OF_TREES = 2_048
+_START_OF_TREES_WITH_CATEGORIES = 4_096  # their many histories take more items to sift
+# On numbers alone, what they add to the cautious member is mostly interactions. So both wait for so many items for
+# each pair of features, up to a limit.
+_ITEMS_FOR_A_PAIR = 128
+_LATEST_START = 16_384
 # With fewer events than this, each weighs more, or the leaves' penalty would hide even a very strong cause.
 _EVENTS_AT_PLAIN_WEIGHT = 2_000
 # The timing changes slowly, so it is refitted at one refit in so many.
-_REFITS_TO_A_TIMING_REFIT = 4
+_REFITS_TO_A_TIMING_REFIT = 2
 # A refit comes after this share of the items so far, within bounds: often enough to follow a drift, and seldom
 # enough to keep the cost of an item flat.
 _SHARE_BETWEEN_REFITS = 1 / 60
 _FEWEST_BETWEEN_REFITS = 384
 _MOST_BETWEEN_REFITS = 4_096
+_MOST_GROWTH_BETWEEN_REFITS = 1 / 8
 # Refits are this many times further apart while the trees have yet to earn their cost. Histories of categories soon go
 # stale, so with those they get the benefit of the doubt.
 _SLOWER_WHILE_LEVEL = 6
@@ -35,7 +51,7 @@ _SLOWER_WHILE_BEHIND = 20
 # An item counts half once so many later items have had an event. Sharp trees need a longer memory than slopes do.
 _HALF_LIFE_IN_EVENTS = 4_000
 # The bins are drawn afresh whenever the stream has grown by this factor.
-_GROWTH_BETWEEN_BINNINGS = 1.5
+_GROWTH_BETWEEN_BINNINGS = 2.0
 # A tree's splits see half of the items, drawn in runs, since items that come together often share a fate.
 _ITEMS_IN_A_RUN = 20
 # They also see half of the inputs, within bounds. Histories drift as the stream ages and can stand in for the date,
@@ -43,9 +59,11 @@ _ITEMS_IN_A_RUN = 20
 _FEWEST_INPUTS = 6
 _MOST_INPUTS = 20
 _MOST_INPUTS_IF_WIDE = 32
-_FEATURE_PREFERENCE = 8.0
+_FEATURE_PREFERENCE = 12.0
 # Newton steps on the intercept: from nothing, and at each later refit.
 _FIRST_INTERCEPT_STEPS = 12
+# Likewise, sweeps of the additive member.
+_FIRST_SWEEPS = 8
 
 _STATE = np.dtype(
     [
@@ -77,46 +95,63 @@ class Evidence(NamedTuple):
     exposure: np.ndarray
 
 
-class Booster:
-    """The trees, their bins, and the sample that they are fitted to.
+class Inputs(NamedTuple):
+    """What the inputs are. The first are the features, and the rest histories.
 
-    Args:
-        is_category: For each input. The first `n_features` are the features, and the rest histories.
-        is_usable: The inputs that trees may split on.
-        first_refit: The count of items at which it may start.
+    Attributes:
+        is_usable: Whether trees may split on each.
+        cell_inputs: For each feature, the input that holds its category's hash; -1 for a number.
+        twins: The input that counts the identical items that came just before, at the same time; if there is one.
     """
 
-    def __init__(
-        self,
-        is_category: np.ndarray,
-        is_usable: np.ndarray,
-        n_features: int,
-        horizon: float,
-        first_refit: int,
-        seed: int,
-    ) -> None:
+    is_category: np.ndarray
+    is_usable: np.ndarray
+    cell_inputs: np.ndarray
+    twins: int | None
+
+
+class Booster:
+    """The additive member, the trees, their bins, and the sample that they are fitted to."""
+
+    def __init__(self, inputs: Inputs, horizon: float, seed: int) -> None:
+        is_category, is_usable, cell_inputs, self.twins = inputs
         self.is_category = is_category
         self.usable = np.flatnonzero(is_usable)
-        self.n_features = n_features
+        self.n_features = len(cell_inputs)
         self.seed = seed
         self.sample = Sample(len(is_category), horizon, seed)
         self.edges = np.zeros((len(is_category), binning.N_BINS), np.float32)
         self.risk = Ensemble(N_TREES, _LEARNING_RATE, is_category)
-        self.timing = Timing(is_category, n_features)
+        self.timing = Timing(is_category, self.n_features)
+        self.additive = Additive(cell_inputs)
         self.state = np.zeros(1, _STATE)
-        self.state["next_refit"] = first_refit
+        self.state["next_refit"] = _EARLIEST_START
+        if not is_category.any():
+            enough = _ITEMS_FOR_A_PAIR * self.n_features**2 // 2
+            self.state["next_refit"] = np.clip(enough, _EARLIEST_START_OF_TREES, _LATEST_START)
 
     @property
     def has_started(self) -> bool:
-        return self.risk.has_started
+        return self.additive.n_steps.item() > 0
 
     def log_odds(self, inputs: np.ndarray) -> np.ndarray:
-        """Of an event within the horizon."""
-        return self.risk.margins(self._bins_of(inputs)) + self.state["intercept"]
+        """Of an event within the horizon: a column from the additive member, and one from the trees or of NaN."""
+        bins = self._bins_of(inputs)
+        log_odds = np.empty((len(inputs), N_MEMBERS))
+        log_odds[:, ADDITIVE] = self.additive.log_odds(inputs, bins)
+        log_odds[:, SHARP] = self.risk.margins(bins) + self.state["intercept"] if self.risk.has_started else np.nan
+        return log_odds
 
-    def effects(self, inputs: np.ndarray) -> np.ndarray:
-        """What each input adds to `log_odds`. They sum to it, less that of an item that no split has moved."""
-        return trees.path_effects(self.risk.trees, self._bins_of(inputs))
+    def effects(self, inputs: np.ndarray, additive_share: float, sharp_share: float) -> np.ndarray:
+        """What each input adds to those shares of the members' log-odds."""
+        bins = self._bins_of(inputs)
+        effects = sharp_share * trees.path_effects(self.risk.trees, bins)
+        effects[:, : self.n_features] += additive_share * self.additive.effects(inputs, bins)
+        return effects
+
+    def postpone(self) -> None:
+        """Start as late as it ever does."""
+        self.state["next_refit"] = _LATEST_START
 
     def is_due(self, n_items: int) -> bool:
         return n_items >= self.state["next_refit"].item() or self.sample.size > 2 * self.sample.most_entries
@@ -124,7 +159,7 @@ class Booster:
     def refit(self, now: float, n_items: int, half_life_after_drift: float) -> Evidence | None:
         """Bring the sample up to date, and replace some trees. Gives their evidence, or None before they start."""
         state = self.state[0]
-        self.set_pace(n_items, Standing.LEVEL)
+        self.set_pace(n_items, Standing.LEVEL, np.inf)
         half_life = self.thin(n_items)
         # Histories of categories follow a drift, and need the long memory. Without any, only forgetting can follow it.
         if not self.is_category.any():
@@ -137,22 +172,29 @@ class Booster:
             state["next_binning"] = _GROWTH_BETWEEN_BINNINGS * n_items
             self._draw_bins(has_event)
         self._place_new_entries()
-        weights = recency_of(entries["item"], n_items, half_life) / entries["inclusion"]
-        weights /= weights[has_event].mean()
+        weights = self._weights(n_items, half_life)
         random = np.random.default_rng([self.seed, state["refits"], 1])
         evidence = Evidence(entries, weights, self._refit_timing(now - entries["time"], weights, random))
-        self._boost(evidence, random)
+        likelihood = Likelihood(evidence.exposure, has_event, weights)
+        inputs = self.sample.inputs[: len(entries)]
+        bins = self.sample.bins[: len(entries)]
+        for _ in range(1 if self.has_started else _FIRST_SWEEPS):
+            self.additive.refit(inputs, bins, self.edges, likelihood)
+        start = _START_OF_TREES_WITH_CATEGORIES if self.is_category.any() else _EARLIEST_START_OF_TREES
+        if n_items >= start and np.count_nonzero(has_event) >= _LEAST_EVENTS_FOR_TREES:
+            self._boost(evidence, random)
         state["refits"] += 1
         return evidence
 
-    def set_pace(self, n_items: int, standing: Standing) -> None:
-        """Set the next refit, after one at this count of items."""
+    def set_pace(self, n_items: int, standing: Standing, longest: float) -> None:
+        """Set the next refit, after one at this count of items. A drift bounds the wait to `longest` items."""
         interval = np.clip(_SHARE_BETWEEN_REFITS * n_items, _FEWEST_BETWEEN_REFITS, _MOST_BETWEEN_REFITS)
+        interval = min(interval, _MOST_GROWTH_BETWEEN_REFITS * n_items)
         if standing is Standing.BEHIND:
             interval *= _SLOWER_WHILE_BEHIND
         elif standing is Standing.LEVEL and not self.is_category.any():
             interval *= _SLOWER_WHILE_LEVEL
-        self.state["next_refit"] = n_items + interval
+        self.state["next_refit"] = n_items + min(interval, max(longest, _FEWEST_BETWEEN_REFITS))
 
     def thin(self, n_items: int) -> float:
         """Count the new events, and cut the sample to size. Gives the half-life in items."""
@@ -164,13 +206,26 @@ class Booster:
         return half_life
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {"sharp": self.state, "sharp_edges": self.edges} | self.risk.arrays("sharp") | self.timing.arrays()
+        own = {"sharp": self.state, "sharp_edges": self.edges}
+        return own | self.risk.arrays("sharp") | self.timing.arrays() | self.additive.arrays()
 
     def restore(self, grown: dict[str, np.ndarray]) -> None:
         require_sound(self.state["refits"] >= 0)
         for ensemble in (self.risk, *self.timing.ensembles):
             ensemble.require_sound()
         self.sample.restore(grown, binning.N_BINS)
+
+    def _weights(self, n_items: int, half_life: float) -> np.ndarray:
+        entries = self.sample.entries[: self.sample.size]
+        weights = recency_of(entries["item"], n_items, half_life) / entries["inclusion"] * self._twin_weights()
+        return weights / weights[entries["delay"] < np.inf].mean()
+
+    def _twin_weights(self) -> np.ndarray | float:
+        """Identical items that come at once, such as a group's bookings, share a fate. So n of them weigh √n."""
+        if self.twins is None:
+            return 1.0
+        earlier = np.nan_to_num(self.sample.inputs[: self.sample.size, self.twins]).astype(float)
+        return np.sqrt(earlier + 1) - np.sqrt(earlier)
 
     def _bins_of(self, inputs: np.ndarray) -> np.ndarray:
         bins = np.empty(inputs.shape, np.uint8)
@@ -182,6 +237,7 @@ class Booster:
         edges = binning.quantile_edges(sample.inputs, has_event, self.is_category)
         for ensemble in (self.risk, *self.timing.ensembles):
             ensemble.move_splits(self.edges, edges)
+        self.additive.move_bins(self.edges, edges)
         self.edges = edges
         sample.entries["is_new"] = 1
 
@@ -213,25 +269,18 @@ class Booster:
         size = self.sample.size
         has_event = evidence.entries["delay"] < np.inf
         weights = evidence.weights * max(_EVENTS_AT_PLAIN_WEIGHT / np.count_nonzero(has_event), 1)
-        columns = self.sample.margins[:size], evidence.exposure, has_event, weights
-        margins, exposure, outcome, weights = (np.pad(1.0 * column, (0, -size % lanes.WIDTH)) for column in columns)
-        gradient = np.empty(len(margins))
-        hessian = np.empty(len(margins))
-
-        def derivatives(margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            cure.fill_derivatives(margins, state["intercept"], exposure, outcome, weights, gradient, hessian)
-            return gradient, hessian
-
-        for _ in range(1 if self.has_started else _FIRST_INTERCEPT_STEPS):
-            derivatives(margins)
-            state["intercept"] += np.clip(gradient.sum() / (hessian.sum() + 1), -1, 1)
+        likelihood = Likelihood(evidence.exposure, has_event, weights)
+        margins = likelihood.padded(self.sample.margins[:size])
+        for _ in range(1 if self.risk.has_started else _FIRST_INTERCEPT_STEPS):
+            state["intercept"] += likelihood.intercept_step(margins, state["intercept"])
+        derivatives = partial(likelihood.derivatives, intercept=state["intercept"])
         self.risk.boost(self.sample.bins[:size], margins, derivatives, self._draws(evidence, random))
         self.sample.margins[:size] = margins[:size]
 
     def _draws(self, evidence: Evidence, random: np.random.Generator) -> Iterator[Draw]:
         at_risk = np.flatnonzero(evidence.exposure > 0).astype(np.uint32)
         runs, run_of_row = np.unique(evidence.entries["item"][at_risk] // _ITEMS_IN_A_RUN, return_inverse=True)
-        for _ in range(_TREES_AT_A_REFIT if self.has_started else N_TREES):
+        for _ in range(_TREES_AT_A_REFIT if self.risk.has_started else N_TREES):
             is_drawn = random.random(len(runs)) < 0.5
             yield Draw(np.compress(is_drawn[run_of_row], at_risk), self._draw_inputs(random))
 

@@ -23,8 +23,8 @@ _SURPRISE_POWER = 0.6
 _LEAST_SURPRISE_OF_OTHERS = 0.3
 _LEAST_SURPRISE_OF_EVENTS = 0.05
 
-# What each member of Hindsight said of an item when it came, as log-odds; the sharp one's is NaN before it starts.
-MEMO = np.dtype([("time", np.float64), ("cautious", np.float64), ("sharp", np.float64)])
+# What each member of Hindsight said of an item when it came, as log-odds; NaN before that member starts.
+MEMO = np.dtype([("time", np.float64), ("cautious", np.float64), ("additive", np.float64), ("sharp", np.float64)])
 ENTRY = np.dtype(
     [
         *MEMO.descr,
@@ -144,6 +144,7 @@ def _append(
             entry = entries[size]
             entry.time = memo.time
             entry.cautious = memo.cautious
+            entry.additive = memo.additive
             entry.sharp = memo.sharp
             entry["item"] = turn.item
             entry.delay = np.inf if turn.role == SCORE else delay

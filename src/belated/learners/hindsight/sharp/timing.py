@@ -21,7 +21,7 @@ N_PARTS = 5
 N_HAZARDS = N_PARTS - 1
 _LATENESS_TREES = 12
 _TREES_OF_A_PART = 12
-_LEARNING_RATE = 0.3
+_LEARNING_RATE = 0.2
 # A refit replaces this share of the trees.
 _SHARE_REPLACED = 1 / 3
 _MOST_INPUTS = 20

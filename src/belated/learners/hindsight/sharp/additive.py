@@ -1,0 +1,156 @@
+"""The additive member: a smooth curve for each number, and a random effect for each category, fitted together.
+
+It sees no history and has a long memory. So it is the steadiest member, where the others can mistake the date for
+a cause.
+"""
+
+import numpy as np
+
+from belated.compiled import allocating_kernel, kernel
+from belated.learners.hindsight.sharp.binning import N_BINS
+from belated.learners.hindsight.sharp.cure import Likelihood
+
+# A text feature's values are hashed into so many cells. A prime, so that every bit of a value's code counts.
+N_CELLS = 16_381
+# A refit improves at most so many features, in turn, which bounds its cost.
+_MOST_FEATURES_IN_A_SWEEP = 64
+# The L2 penalty on a feature's random effects starts here, and then follows their spread. The start weighs as much
+# as so many well-measured categories.
+_FIRST_PENALTY = 10.0
+_PRIOR_CATEGORIES = 2.0
+# The L2 penalties on a curve's constant, its slopes in the value and in the rank, its bend, and its term for a gap.
+_CURVE_PENALTIES = np.array([1e-6, 100.0, 100.0, 280.0, 10.0])
+_MAX_Z_SCORE = 5.0
+# The expansion of the likelihood holds only near the present effects.
+_LONGEST_STEP = 1.0
+_TINY = 1e-9
+
+
+class Additive:
+    """A table of effects, in which each feature has a stretch: a cell for each bin, or for each hashed category.
+
+    Args:
+        cell_inputs: For each feature, the input that holds its category's cell; -1 for a number.
+    """
+
+    def __init__(self, cell_inputs: np.ndarray) -> None:
+        self.cell_inputs = cell_inputs
+        self.starts = np.r_[0, np.cumsum(np.where(cell_inputs < 0, N_BINS, N_CELLS))]
+        self.table = np.zeros(self.starts[-1])
+        self.penalties = np.full(len(cell_inputs), _FIRST_PENALTY)
+        self.intercept = np.zeros(1)
+        self.n_steps = np.zeros(1, np.int64)
+
+    def log_odds(self, inputs: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        return _sum_effects(self.table, self._cells(inputs, bins), self.intercept.item())
+
+    def effects(self, inputs: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        """For each row, what each feature adds."""
+        return self.table[self._cells(inputs, bins).T]
+
+    def move_bins(self, old_edges: np.ndarray, new_edges: np.ndarray) -> None:
+        """Each new bin takes the effect of the old one in which it starts."""
+        for feature in np.flatnonzero(self.cell_inputs < 0).tolist():
+            effects = self._stretch(feature)
+            effects[1:] = effects[np.searchsorted(old_edges[feature], new_edges[feature, 1:], "right") - 1]
+
+    def refit(self, inputs: np.ndarray, bins: np.ndarray, edges: np.ndarray, likelihood: Likelihood) -> None:
+        """A sweep of backfitting: each feature in turn takes a Newton step on what the others leave."""
+        cells = self._cells(inputs, bins)
+        margins = likelihood.padded(_sum_effects(self.table, cells, 0.0))
+        self.intercept += likelihood.intercept_step(margins, self.intercept.item())
+        gradient, hessian = likelihood.derivatives(margins, self.intercept.item())
+        n_features = len(cells)
+        for _ in range(min(n_features, _MOST_FEATURES_IN_A_SWEEP)):
+            feature = self.n_steps.item() % n_features
+            effects = self._stretch(feature)
+            own_cells = cells[feature] - self.starts[feature]
+            gradients, hessians = _sum_by_cell(own_cells, gradient, hessian, len(effects))
+            gradients += hessians * effects  # as if the feature had no effect yet
+            if self.cell_inputs[feature] < 0:
+                mean, fitted = fit_curve(gradients, hessians, edges[feature])
+            else:
+                mean, fitted, self.penalties[feature] = fit_random_effects(gradients, hessians, self.penalties[feature])
+            step = np.clip(mean + fitted - effects, -_LONGEST_STEP, _LONGEST_STEP)
+            _follow_step(own_cells, step, hessian, gradient)
+            mean_step = min(max(mean, -_LONGEST_STEP), _LONGEST_STEP)
+            effects += step - mean_step
+            self.intercept += mean_step
+            self.n_steps += 1
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {f"additive_{name}": getattr(self, name) for name in ("table", "penalties", "intercept", "n_steps")}
+
+    def _stretch(self, feature: int) -> np.ndarray:
+        return self.table[self.starts[feature] : self.starts[feature + 1]]
+
+    def _cells(self, inputs: np.ndarray, bins: np.ndarray) -> np.ndarray:
+        return _find_cells(inputs, bins, self.cell_inputs, self.starts)
+
+
+def fit_random_effects(gradients: np.ndarray, hessians: np.ndarray, penalty: float) -> tuple[float, np.ndarray, float]:
+    """The mean effect, each category's shrunken deviation from it, and MacKay's next estimate of the penalty."""
+    variances = 1 / (hessians + penalty)
+    degrees_of_freedom = np.sum(hessians * variances)
+    mean = np.sum(gradients * variances) / (degrees_of_freedom + _TINY)
+    deviations = (gradients - hessians * mean) * variances
+    spread = np.sum(np.square(deviations)) + _PRIOR_CATEGORIES / _FIRST_PENALTY
+    return mean, deviations, (degrees_of_freedom + _PRIOR_CATEGORIES) / spread
+
+
+def fit_curve(gradients: np.ndarray, hessians: np.ndarray, edges: np.ndarray) -> tuple[float, np.ndarray]:
+    """The mean effect, and each bin's deviation from it, by ridge regression on a few smooth functions of the bin."""
+    is_gap = np.arange(N_BINS) == 0
+    weights = hessians * ~is_gap
+    shares = weights / (weights.sum() + _TINY)
+
+    def standardised(values: np.ndarray) -> np.ndarray:
+        centred = values - shares @ values
+        z_scores = centred / np.sqrt(shares @ np.square(centred) + _TINY)
+        return np.clip(z_scores, -_MAX_Z_SCORE, _MAX_Z_SCORE) * ~is_gap
+
+    # The lowest bin has no edge of its own.
+    values = np.arcsinh(np.nan_to_num(np.maximum(edges, edges[2]), posinf=0), dtype=float)
+    ranks = standardised(np.cumsum(shares) - shares / 2)
+    design = np.array([np.ones(N_BINS), standardised(values), ranks, standardised(abs(ranks)), is_gap])
+    slopes = np.linalg.solve(design * hessians @ design.T + np.diag(_CURVE_PENALTIES), design @ gradients)
+    return slopes[0], slopes[1:] @ design[1:]
+
+
+@allocating_kernel
+def _find_cells(inputs: np.ndarray, bins: np.ndarray, cell_inputs: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """For each feature, each row's place in the table."""
+    cells = np.empty((len(cell_inputs), len(bins)), np.int64)
+    for row in range(len(bins)):
+        for feature, source in enumerate(cell_inputs):
+            cell = np.int64(bins[row, feature]) if source < 0 else np.int64(inputs[row, source]) % N_CELLS
+            cells[feature, row] = starts[feature] + cell
+    return cells
+
+
+@allocating_kernel
+def _sum_effects(table: np.ndarray, cells: np.ndarray, intercept: float) -> np.ndarray:
+    sums = np.full(cells.shape[1], intercept)
+    for feature in range(len(cells)):
+        for row in range(len(sums)):
+            sums[row] += table[cells[feature, row]]
+    return sums
+
+
+@allocating_kernel
+def _sum_by_cell(
+    cells: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, n_cells: int
+) -> tuple[np.ndarray, np.ndarray]:
+    gradients = np.zeros(n_cells)
+    hessians = np.zeros(n_cells)
+    for row, cell in enumerate(cells):
+        gradients[cell] += gradient[row]
+        hessians[cell] += hessian[row]
+    return gradients, hessians
+
+
+@kernel
+def _follow_step(cells: np.ndarray, step: np.ndarray, hessian: np.ndarray, gradient: np.ndarray) -> None:
+    """Update each row's gradient, to first order, for a step in its cell's effect."""
+    for row, cell in enumerate(cells):
+        gradient[row] -= hessian[row] * step[cell]
