@@ -13,7 +13,7 @@ from belated.experiments.odasc import DECAYS, DELTAS, SIZES, TUNING_ITEMS, Varia
 def one_by_one(history, seeds):
     for n_trees, decay, delta, seed in product(SIZES, DECAYS, DELTAS, range(seeds)):
         model = belated.ODaSC(n_trees=n_trees, decay=decay, delta=delta, seed=seed)
-        flag = belated.replay(model, *history, threads=1).flag
+        flag = belated.replay(model, *history[:3], threads=1).flag
         np.nanmean(np.sqrt(faded_recalls(np.isfinite(history.event_time), flag).prod(axis=0)))
 
 

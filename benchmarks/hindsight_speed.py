@@ -18,7 +18,7 @@ def main():
     rows = []
     for name, stream in commit_streams(arguments(__doc__).data).items():
         model, history = stream.prepare(belated.Hindsight())
-        rows.append(race(name, stream.prepare(belated.ODaSC())[1].features.values, model, *history))
+        rows.append(race(name, stream.prepare(belated.ODaSC())[1].features.values, model, *history[:3]))
     for n_items, n_features in [(2_000, 12), (200_000, 12), (20_000, 100)]:
         stream = belated.generate(n_items, n_features=n_features)
         rows.append(race(f"generated {n_items:,} x {n_features}", stream.X, belated.Hindsight(), *stream))

@@ -51,7 +51,7 @@ def with_waiting(model, count):
 
 def main():
     prepared = [stream.prepare(belated.ODaSC())[1] for stream in commit_streams(arguments(__doc__).data).values()]
-    streams = [as_lists(features.values, *times) for features, *times in prepared]
+    streams = [as_lists(features.values, *times) for features, *times, _ in prepared]
     runs = {
         "River bagging, 20 trees": lambda: (
             through_river,

@@ -33,7 +33,7 @@ def race(name, X, times, event_times):
 def main():
     rows = []
     for name, stream in commit_streams(arguments(__doc__).data).items():
-        _, (features, *times) = stream.prepare(belated.ODaSC())
+        _, (features, *times, _) = stream.prepare(belated.ODaSC())
         rows.append(race(name, features.values, *times))
     for n_items, n_features in [(20_000, 12), (300_000, 12), (20_000, 100)]:
         rows.append(race(f"generated {n_items:,} x {n_features}", *belated.generate(n_items, n_features=n_features)))

@@ -23,7 +23,7 @@ def main():
         results[name] = {f"{model} G-mean": metrics[model]["gmean"] for model in (*MODELS, BASELINE)}
         results[name] |= {f"{model} AUC": metrics[model]["auc"] for model in ("odasc", "hindsight", BASELINE)}
         results[name] |= {
-            f"{model} RMSE": doubt_error(*stream.history[1:], replays[model].doubt) for model in ("odasc", "hindsight")
+            f"{model} RMSE": doubt_error(*stream.history[1:3], replays[model].doubt) for model in ("odasc", "hindsight")
         }
         results[name]["calibration"] = metrics["hindsight"]["calibration_error"]
     header, rows = list(results[name]), {name: list(figures.values()) for name, figures in results.items()}

@@ -25,7 +25,7 @@ def history():
 )
 def test_a_shared_cell_equals_a_replay_of_its_own(history, method, setting, model):
     variant, setting = odasc.Variant(history, method), odasc.Setting(*setting)
-    replays = [belated.replay(model(seed), *history) for seed in range(2)]
+    replays = [belated.replay(model(seed), *history[:3]) for seed in range(2)]
     assert (variant.run(setting, 1).score == replays[1].score).all()
     alone = [measure(variant.truth[:2_000], each.score[:2_000], each.flag[:2_000])["gmean"] for each in replays]
     assert variant.search(2)[setting] == pytest.approx(np.mean(alone))

@@ -84,7 +84,8 @@ def _percentile(values: np.ndarray, row: int) -> float | None:
 
 def _rate_among_the_like(scored: Scored, row: int) -> float | None:
     """For a model whose score is no chance: the rate of fixes among old commits with the nearest scores."""
-    _, time, event_time = scored.history
+    time = scored.history.time
+    event_time = scored.history.event_time
     old = np.flatnonzero(time + HORIZON < time[row])
     alike = old[np.argsort(abs(scored.score[old] - scored.score[row]), kind="stable")[:_ALIKE]]
     return float(np.mean(event_time[alike] <= time[alike] + HORIZON)) if len(alike) == _ALIKE else None
@@ -135,7 +136,7 @@ def _read_first(files: list[Touched]) -> list[str]:
 
 
 def _track_record(scored: Scored, is_informed: np.ndarray, now: float) -> str:
-    features, time, event_time = scored.history
+    features, time, event_time, _ = scored.history
     judged = is_informed & (time + WAIT <= now)
     truth = event_time[judged] <= now
     ours, rival = auc(truth, scored.score[judged]), auc(truth, features.column(SIZE)[judged])

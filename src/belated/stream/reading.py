@@ -106,8 +106,8 @@ def scan_given(X: Any, time: Any, event_time: Any, options: Options, schema: Sch
             reader, columns["event_time"], schema, times, known.including(times)
         )
         timing.refuse_early_events(reader, columns["event_time"], event_times, times)
-    writable = (np.require(each, float, ("C", "W")) for each in (times, event_times))
-    return Scan(reader, schema, History(features, *writable), columns)
+    times, event_times = (np.require(each, float, ("C", "W")) for each in (times, event_times))
+    return Scan(reader, schema, History(features, times, event_times), columns)
 
 
 def as_history(X: Any, time: Any, event_time: Any, options: Options | None = None) -> History:

@@ -22,7 +22,7 @@ ADDITIVE, SHARP = range(N_MEMBERS)
 
 N_TREES = 160
 _LEARNING_RATE = 0.05
-_TREES_AT_A_REFIT = 24
+_TREES_AT_A_REFIT = 28
 # The additive member needs this many events, and the trees more; before that they would only add noise.
 _LEAST_EVENTS = 20
 _LEAST_EVENTS_FOR_TREES = 40
