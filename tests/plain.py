@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from belated.features.step import NEGATIVE, POSITIVE, SCORE, TURN
+from belated.features.step import NEGATIVE, POSITIVE, SCORE, plain_turns
 
 
 def turns(time, event_time, wait):
@@ -24,7 +24,7 @@ def turns(time, event_time, wait):
 
 
 def turns_of_roles(roles):
-    return np.array([(item, role, 0.0) for item, role in enumerate(roles)], TURN)
+    return plain_turns((item, role, 0.0) for item, role in enumerate(roles))
 
 
 def pad(X):

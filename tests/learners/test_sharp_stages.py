@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from belated.data.features import FeatureSpec
 from belated.features.histories import Histories
-from belated.features.step import POSITIVE, SCORE, TURN, Step
+from belated.features.step import POSITIVE, SCORE, Step, plain_turns
 from belated.features.terms import LATEST, LONG, RECENT, SPANS, OfAmount, OfValue
 from belated.learners.hindsight.sharp import cure, exposure, growing, timing
 from belated.learners.hindsight.sharp.binning import N_BINS
@@ -25,7 +25,7 @@ def test_histories_equal_a_loop_over_the_past():
     events = [(item, POSITIVE, item + random.uniform(0.1, 30)) for item in range(0, 85, 3)]
     turns = sorted(arrivals + events, key=lambda turn: turn[2])
     histories = Histories(FeatureSpec(("shop", "amount"), (True, False)), horizon)
-    _, figures = histories.take(Step(np.array(turns, TURN), np.c_[shops, amounts], 120), with_figures=True)
+    _, figures = histories.take(Step(plain_turns(turns), np.c_[shops, amounts], 120), with_figures=True)
     for index, (item, role, now) in enumerate(turns):
         if role != SCORE:
             continue
@@ -105,7 +105,7 @@ def test_the_sample_favours_negatives_that_look_like_events_and_its_weights_undo
     is_risky = np.arange(count) % 20 == 0
     memos["sharp"] = np.where(is_risky, 0, -6)
     sample = Sample(1, 1.0, seed=0)
-    sample.add(np.array([(item, SCORE, 0.0) for item in range(count)], TURN), np.zeros((count, 1), np.float32), memos)
+    sample.add(plain_turns((item, SCORE, 0.0) for item in range(count)), np.zeros((count, 1), np.float32), memos)
     sample.thin(count, half_life=1e12, event_rate=0.02)
     entries = sample.entries[: sample.size]
     kept_risky = is_risky[entries["item"]]

@@ -3,6 +3,7 @@ import plain
 import pytest
 
 from belated.features.step import NEGATIVE, POSITIVE, SCORE
+from belated.stream.endings import endings_of
 from belated.stream.schedule import Schedule
 
 
@@ -10,9 +11,9 @@ def run(time, event_time, wait, cuts=(), **options):
     schedule, turns = Schedule(1, wait, **options), []
     time, event_time = np.array(time, float), np.array(event_time, float)
     for rows in np.split(np.arange(len(time)), cuts):
-        step = schedule.admit(rows[:, None] * 10.0, time[rows], event_time[rows])
+        step = schedule.admit(rows[:, None] * 10.0, time[rows], endings_of(event_time[rows]))
         assert (step.features[step.turns["item"] % len(step.features), 0] == step.turns["item"] * 10).all()
-        turns += step.turns.tolist()
+        turns += step.turns[["item", "role", "time"]].tolist()
     return turns, schedule
 
 

@@ -1,5 +1,6 @@
 """`belated check`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 @shared.wait_option
 @shared.horizon_option
 @shared.json_option
+@reading.ending_options
 @reading.stream_options
 def check(
     path: Path,
@@ -48,7 +50,7 @@ def check(
     if target:
         checked = _check_table(path, Labelling(target, positive, negative, weight), options)
     else:
-        checked = _check_stream(path, options, Asked(wait, horizon))
+        checked = _check_stream(path, replace(options, positive=positive), Asked(wait, horizon))
     if rejects:
         save_rejects(rejects, {str(path): checked.reader})
     if as_json:
@@ -89,7 +91,7 @@ def _check_stream(path: Path, options: "Options", asked: "Asked") -> "Checked":
     scan = study.scan
     if study.durations.reason:
         scan.reader.notes.append(study.durations.reason)
-    if not scan.columns.keys() & {"event_time", "delay"} and not scan.reader.problems:
+    if not (scan.others or scan.columns.keys() & {"event_time", "delay"}) and not scan.reader.problems:
         scan.reader.notes.append("It has no event_time, which update can do without. For evaluate, give --event-time.")
     history = scan.sound_history()
     schema = (

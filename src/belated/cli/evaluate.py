@@ -45,6 +45,7 @@ _model_options = shared.bundle(
 @shared.suspects_option
 @shared.memory_option
 @click.option("--threads", type=click.IntRange(1), metavar="N", help="[default: one for each core, on a long stream]")
+@reading.outcome_options
 @reading.stream_options
 def evaluate(
     path: Path,
@@ -67,6 +68,7 @@ def evaluate(
     """Replay a history, and judge models on an event within the horizon, beside a trivial baseline.
 
     STREAM has the columns time, event_time (empty where there was no event), optionally id, and features.
+    The events may instead be in a file of their own, and may be outcomes of several kinds.
     """
     from belated.evaluation.extras import Wishes
     from belated.evaluation.study import Asked

@@ -29,6 +29,7 @@ _runner_options = shared.bundle(
 @shared.amount_option
 @shared.seed_option
 @_runner_options
+@reading.outcome_options
 @reading.stream_options
 def tune(
     path: Path,

@@ -11,13 +11,13 @@ from belated.errors import InputError
 from belated.report.terminal import show, show_csv, show_json, tell
 
 if TYPE_CHECKING:
-    from belated.live.monitor import Monitor, Scores
+    from belated.live.answers import Scores
+    from belated.live.monitor import Monitor
     from belated.live.nightly import Night
     from belated.stream.reading import Scan
 
 _feed_options = shared.bundle(
-    click.argument("items", type=shared.INPUT),
-    click.option("--events", type=shared.INPUT, metavar="FILE", help="Events, with the columns id and event_time."),
+    reading.outcome_options,
     shared.predictions_option,
     shared.explain_option,
     shared.json_option,
@@ -26,6 +26,7 @@ _feed_options = shared.bundle(
 
 @click.command()
 @click.argument("state", type=shared.OUTPUT)
+@click.argument("items", type=shared.INPUT, required=False)
 @_feed_options
 @shared.suspects_option
 @click.option("--model", "name", type=shared.MODEL_NAME, default=shared.DEFAULT_MODEL)
@@ -38,8 +39,7 @@ _feed_options = shared.bundle(
 @reading.stream_options
 def update(
     state: Path,
-    items: Path,
-    events: Path | None,
+    items: Path | None,
     predictions: Path | None,
     explain: bool,
     as_json: bool,
@@ -50,6 +50,7 @@ def update(
 
     STATE is made if there is none, with the model options given then. ITEMS has the columns id and time, the
     features, and optionally event_time. Running the same files again changes nothing, and gives the same scores.
+    With --events or --retract, a state needs no ITEMS.
     """
     from belated.evaluation.study import Asked
     from belated.live import nightly
@@ -59,18 +60,22 @@ def update(
     from belated.stream import commit_guru
 
     how_to_read, rejects = reading.take_options(options)
-    shared.check_outputs([state, predictions, rejects], [items, events])
+    shared.check_outputs([state, predictions, rejects], [items])
+    if items is None and not (how_to_read.events or how_to_read.retract):
+        raise InputError("There is nothing to update with. Give ITEMS, --events or --retract.")
     with locked(state, lambda: tell("Waiting for another update of this state.")):
         if state.exists():
             monitor = Monitor.load(state)
             _require_same_model(monitor, options)
             scan = nightly.scan_items(monitor, items, how_to_read)
-            night = nightly.check_night(monitor, scan, items, events)
+            night = nightly.check_night(monitor, scan, items)
+        elif items is None:
+            raise InputError(f"There is no state {state}, and a new one needs ITEMS.")
         else:
             [model] = shared.make_models((options["name"],), options).values()
             asked = Asked(options["wait"], options["horizon"])
-            monitor, scan, night = nightly.start(model, asked, options["memory"], items, events, how_to_read)
-        _tell_of_night(monitor, scan, night, rejects)
+            monitor, scan, night = nightly.start(model, asked, options["memory"], items, how_to_read)
+        _tell_of_night(monitor, scan, night, rejects, has_items=items is not None)
         with shared.working("Updating") as advance:
             scores, changes = _feed(monitor, night, explain, advance)
             chances = monitor.suspects(suspects) if suspects else {}
@@ -79,38 +84,41 @@ def update(
     counts = monitor.counts()
     listed = [{"id": id, "chance": chance} for id, chance in chances.items()]
     document = {"counts": counts, "evaluation": streams.as_document(evaluation), "suspects": listed}
-    _print_scores(night, scores, predictions, document if as_json else None)
+    if items or predictions or as_json:
+        _print_scores(night, scores, predictions, document if as_json else None)
     if not as_json:
         lines = [live.standing(changes, counts), *streams.as_lines(evaluation), *streams.suspect_lines(listed)]
-        (show if predictions else tell)(*lines)
+        (show if predictions or not items else tell)(*lines)
 
 
 @click.command()
 @click.argument("state", type=shared.INPUT)
+@click.argument("items", type=shared.INPUT)
 @_feed_options
 @reading.stream_options
-def score(
-    state: Path, items: Path, events: Path | None, predictions: Path | None, explain: bool, as_json: bool, **layout: Any
-) -> None:
+def score(state: Path, items: Path, predictions: Path | None, explain: bool, as_json: bool, **layout: Any) -> None:
     """Score items as `update` would, and change nothing."""
     from belated.live import nightly
     from belated.live.monitor import Monitor
 
     how_to_read, rejects = reading.take_options(layout)
-    shared.check_outputs([predictions, rejects], [state, items, events])
+    shared.check_outputs([predictions, rejects], [state, items])
     monitor = Monitor.load(state)
     scan = nightly.scan_items(monitor, items, how_to_read)
-    night = nightly.check_night(monitor, scan, items, events)
+    night = nightly.check_night(monitor, scan, items)
     _tell_of_night(monitor, scan, night, rejects)
     with shared.working("Scoring") as advance:
         scores, _ = _feed(monitor, night, explain, advance)
     _print_scores(night, scores, predictions, {} if as_json else None)
 
 
-def _tell_of_night(monitor: "Monitor", scan: "Scan", night: "Night", rejects: Path | None) -> None:
+def _tell_of_night(
+    monitor: "Monitor", scan: "Scan", night: "Night", rejects: Path | None, has_items: bool = True
+) -> None:
     """Say what was made of a night's files."""
     is_first = not monitor.schema.features
-    reading.tell_of_stream(scan, night.items, is_first)
+    if has_items:
+        reading.tell_of_stream(scan, night.items, is_first)
     reading.account_for(night.readers, rejects)
     if is_first:
         reading.require_sound_rows(len(night.items.rows))
@@ -161,7 +169,7 @@ def _print_scores(night: "Night", scores: "Scores", predictions: Path | None, do
     from belated.io.output import as_records, save_csv
     from belated.report.streams import prediction_columns
 
-    columns = prediction_columns(night.items, *scores)
+    columns = prediction_columns(night.items, *scores, scores.by_kind)
     if predictions:
         save_csv(predictions, columns)
     if document is not None:

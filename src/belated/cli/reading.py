@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from belated.cli.shared import OUTPUT, bundle, columns_option
+from belated.cli.shared import INPUT, OUTPUT, Decorator, bundle, columns_option
 from belated.errors import InputError
 from belated.report.terminal import tell
 
@@ -58,6 +58,20 @@ stream_options = bundle(
     columns_option("--keep", "Trust this column, although it gives the label away or has a stray time."),
     feature_options,
 )
+
+
+def _kinds_option(name: str, help: str) -> Decorator:
+    return click.option(name, metavar="KIND", multiple=True, help=f"{help} May be repeated.")
+
+
+ending_options = bundle(
+    click.option("--events", type=INPUT, metavar="FILE", help="Outcomes, with the columns id and event_time."),
+    click.option("--retract", type=INPUT, metavar="FILE", help="The ids whose event is taken back, with any time."),
+    click.option("--outcome", metavar="COL", help="How each item ended at its event time.  [default: outcome]"),
+    _kinds_option("--open", 'An outcome that means "not yet".'),
+    _kinds_option("--closed", "An outcome that ends an item without an event; in a history, any other does too."),
+)
+outcome_options = bundle(ending_options, _kinds_option("--positive", "An outcome that is an event."))
 class_options = bundle(
     click.option("--positive", metavar="VALUE", multiple=True, help="A positive class.  [default: the rarer of two]"),
     click.option("--negative", metavar="VALUE", multiple=True, help="A negative class; every other is positive."),
@@ -96,7 +110,7 @@ def study_file(path: Path, options: "Options", rejects: Path | None, asked: "Ask
     study = study_table(open_stream(path, options, Schema()), options, asked, wishes)
     stream = study.scan.finish()
     tell_of_stream(study.scan, stream, is_first=True)
-    account_for({str(path): study.scan.reader}, rejects)
+    account_for({str(path): study.scan.reader, **study.scan.others}, rejects)
     require_sound_rows(len(stream.rows))
     return study
 

@@ -120,7 +120,8 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
     """Before any work: no output may take the place of another, or of any file that the command reads."""
     from belated.io.output import check_output
 
-    inputs = [*inputs, click.get_current_context().meta.get("tuned file")]
+    context = click.get_current_context()
+    inputs = [*inputs, context.meta.get("tuned file"), context.params.get("events"), context.params.get("retract")]
     for place, output in enumerate(outputs):
         if output:
             check_output(output, [*inputs, *outputs[:place]])

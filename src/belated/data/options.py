@@ -1,7 +1,7 @@
 """What the user says about how to read their data."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from belated.data.words import as_text, name_key
@@ -10,6 +10,7 @@ from belated.errors import require_choice
 DECIMAL_MARKS = {"point": ".", "comma": ","}
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 TIME_UNITS = ("s", "ms", "us", "ns", "days")
+_LISTS = frozenset({"text", "missing", "ignore", "keep", "positive", "closed", "open"})
 
 
 class Advice(NamedTuple):
@@ -25,6 +26,7 @@ class Options:
     """The reading options of a command or a Python call. None leaves a choice to the data, or to a saved schema.
 
     Attributes:
+        events, retract: Tables of outcomes and of retractions, as paths or frames.
         missing: More spellings of a gap. One of the form COL=VALUE holds for that column alone.
         header: Whether the first row of the table holds names.
         sets_aside: Whether bad rows are left out, rather than refused.
@@ -36,6 +38,12 @@ class Options:
     event_time: str | None = None
     label: str | None = None
     delay: str | None = None
+    outcome: str | None = None
+    positive: tuple[str, ...] = ()
+    closed: tuple[str, ...] = ()
+    open: tuple[str, ...] = ()
+    events: Any = field(default=None, compare=False)
+    retract: Any = field(default=None, compare=False)
     id: str | None = None
     ignore: tuple[str, ...] = ()
     keep: tuple[str, ...] = ()
@@ -60,7 +68,8 @@ class Options:
     @classmethod
     def from_python(cls, like_a_file: bool = False, **given: Any) -> "Options":
         """From a caller's keywords, where one name may stand for a list of them."""
-        for name in given.keys() & {"text", "missing", "ignore", "keep"}:
+        for name in given.keys() & _LISTS:
+            given[name] = () if given[name] is None and name != "missing" else given[name]
             is_list = isinstance(given[name], Collection) and not isinstance(given[name], str)
             given[name] = tuple(map(as_text, given[name] if is_list else [given[name]]))
         if given.get("time_origin") is not None:
@@ -88,7 +97,7 @@ class Options:
 
     def spell(self, option: str, value: str | None = None) -> str:
         """An option as this user would write it."""
-        takes_list = option in ("text", "missing", "ignore", "keep")
+        takes_list = option in _LISTS
         if not self.is_command:
             return option if value is None else f"{option}={[value] if takes_list else value!r}"
         flag = f"--{option.replace('_', '-')}"

@@ -8,6 +8,7 @@ from typing import Any
 
 from belated.data.features import FeatureSpec, require_feature_count
 from belated.data.options import DECIMAL_MARKS, Options
+from belated.data.outcomes import OutcomeKinds
 from belated.data.words import name_key, word_key
 from belated.errors import InputError
 
@@ -83,7 +84,8 @@ class Schema:
     """The columns of a stream or a table. It never changes: reading gives the schema as it would then be.
 
     Attributes:
-        roles: The columns that are no features, by role: time, event_time, label, delay, id, target or weight.
+        roles: The columns that are no features, by role: time, event_time, label, delay, outcome, id, target or
+            weight; and events_outcome, which is in the table of events.
         ignored: The names of the columns that the user left out.
         preset: The known layout that the files have, if any.
     """
@@ -92,6 +94,7 @@ class Schema:
     roles: Mapping[str, Column] = field(default_factory=dict)
     ignored: tuple[str, ...] = ()
     preset: str | None = None
+    outcomes: OutcomeKinds = field(default_factory=OutcomeKinds)
 
     @classmethod
     def of_spec(cls, spec: FeatureSpec) -> "Schema":
@@ -111,6 +114,10 @@ class Schema:
 
     def with_role(self, role: str, column: Column) -> "Schema":
         return self if self.roles.get(role) == column else replace(self, roles={**self.roles, role: column})
+
+    def with_named_outcomes(self, options: Options) -> "Schema":
+        outcomes = self.outcomes.naming(options, has_started=bool(self.features))
+        return self if outcomes == self.outcomes else replace(self, outcomes=outcomes)
 
     def with_features(self, features: Iterable[Column]) -> "Schema":
         features = tuple(features)
@@ -137,6 +144,7 @@ class Schema:
             "roles": {role: column.as_document() for role, column in self.roles.items()},
             "ignored": self.ignored,
             "preset": self.preset,
+            "outcomes": asdict(self.outcomes),
         }
 
     @classmethod
@@ -148,4 +156,5 @@ class Schema:
             {role: Column.from_document(column) for role, column in document["roles"].items()},
             tuple(map(str, document["ignored"])),
             document["preset"],
+            OutcomeKinds(**{way: tuple(map(str, names)) for way, names in document["outcomes"].items()}),
         )

@@ -23,16 +23,25 @@ class Contender(NamedTuple):
     Attributes:
         chance: What its log loss is taken from, if it has one: the score itself, or a rule's running event rate.
         is_calibrated: Whether the score claims to be the chance of an event within the horizon.
+        by_kind: Its chances of each of several kinds of event, if it gives them.
     """
 
     score: np.ndarray
     flag: np.ndarray
     chance: np.ndarray | None = None
     is_calibrated: bool = False
+    by_kind: tuple[np.ndarray, ...] = ()
+
+    def of_kind(self, kind: int) -> "Contender":
+        """As a forecast of that kind alone."""
+        if not self.by_kind:
+            return Contender(self.score, self.flag)
+        return Contender(self.by_kind[kind], self.flag, self.by_kind[kind], True)
 
     def select(self, rows: np.ndarray | slice) -> "Contender":
         chance = None if self.chance is None else self.chance[rows]
-        return Contender(self.score[rows], self.flag[rows], chance, self.is_calibrated)
+        by_kind = tuple(each[rows] for each in self.by_kind)
+        return Contender(self.score[rows], self.flag[rows], chance, self.is_calibrated, by_kind)
 
 
 def of_model(

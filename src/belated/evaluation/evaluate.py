@@ -44,7 +44,7 @@ def judge_replays(
     judged = {
         name: contenders.of_model(
             each.score[order], each.flag[order], Offer.CHANCES in models[name].offers, history, question
-        )
+        )._replace(by_kind=tuple(chances[order] for chances in each.by_kind.values()))
         for name, each in replays.items()
     }
     rival = extras.rival_name

@@ -10,6 +10,7 @@ from belated.evaluation import contenders, groups, metrics
 from belated.evaluation.contenders import Contender
 from belated.evaluation.figures import Estimate, Figures, difference, log_losses, value_of
 from belated.evaluation.groups import Group, Judged, Segments
+from belated.evaluation.kinds import KindFigures, by_kind
 from belated.evaluation.question import Question, within_horizon
 from belated.stream.history import History
 from belated.stream.strays import end_of_data
@@ -53,6 +54,7 @@ class Evaluation:
     held: float | None
     periods: list[Group]
     segments: list[Group]
+    kinds: list[KindFigures]
     history: History
     truth: np.ndarray
     contenders: Mapping[str, Contender]
@@ -154,6 +156,7 @@ def judge(
         held=float(np.mean(delays <= question.horizon)) if len(delays) else None,
         periods=groups.by_period(judged, question),
         segments=groups.by_segment(judged, segments, question) if segments else [],
+        kinds=by_kind(history, models, BASELINE, question, end, size),
         history=history.select(grown),
         truth=truth,
         contenders={name: each.select(grown) for name, each in everyone.items()},

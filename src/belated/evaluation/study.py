@@ -14,6 +14,7 @@ from belated.evaluation.horizons import Durations, choose_durations, default_dur
 from belated.evaluation.leaks import refuse_leaks
 from belated.stream.files import scan_stream
 from belated.stream.history import History
+from belated.stream.joining import join_news
 from belated.stream.reading import Scan, Stream, read_moment, refuse_slips
 
 
@@ -68,7 +69,8 @@ def study_table(
     is_feature = options.preset or name_key(wishes.rival or "") in map(name_key, options.keep)
     if wishes.rival and not is_feature and table.find(wishes.rival):
         options = replace(options, ignore=(*options.ignore, wishes.rival))
-    scan = scan_stream(table, options, needs_events=needs_events, wait=asked.given(options).wait)
+    needs_events = needs_events and options.events is None
+    scan = join_news(scan_stream(table, options, needs_events=needs_events, wait=asked.given(options).wait))
     extras = read_extras(scan.reader, wishes)
     history = scan.sound_history()
     as_of = None

@@ -28,6 +28,7 @@ from belated.stream.replay import Replay
 
 _READING = (
     *("time", "event_time", "label", "delay", "id", "ignore", "keep", "text", "preset", "missing"),
+    *("events", "retract", "outcome", "positive", "closed", "open"),
     *("decimal", "date_order", "time_unit", "time_origin", "sheet", "header"),
 )
 
@@ -74,7 +75,7 @@ class Result(Mapping[str, Any]):
     def predictions(self, model: str | None = None) -> dict[str, Any]:
         """The columns of `--predictions`, for the named model or the first."""
         replay = self.replays[model or next(iter(self.replays))]
-        return streams.prediction_columns(self.stream, replay.score, replay.flag, replay.reasons)
+        return streams.prediction_columns(self.stream, replay.score, replay.flag, replay.reasons, replay.by_kind)
 
     def save_report(self, path: str | os.PathLike[str], title: str = "Evaluation") -> None:
         """Write the page of `--report`."""
@@ -127,6 +128,7 @@ def evaluate(
         explain, memory, threads: As in `replay`.
         working: Makes a progress bar, given a description and a total.
         reading: The command's reading options, such as `time="booked"`, `ignore=["note"]` or `preset="commit-guru"`.
+            `outcome` and `positive` say how items ended; `events` and `retract` are frames or paths.
 
     >>> import belated, pandas
     >>> X, time, event_time = belated.generate(5_000)

@@ -94,7 +94,7 @@ class Variant:
 
     def __init__(self, history: History, method: str) -> None:
         self.method, self.truth, spec = method, np.isfinite(history.event_time), history.features.spec
-        step = Schedule(len(spec.names), WAIT).admit(history.features.values, history.time, history.event_time)
+        step = Schedule(len(spec.names), WAIT).admit(history.features.values, history.time, history.endings())
         is_right = ~((step.turns["role"] == NEGATIVE) & self.truth[step.turns["item"]])
         kept = is_right | (method != "odasc-flt")
         self.turns, self.rows, self.is_right = step.turns[kept], RowMaker(spec).rows(step)[kept], is_right[kept]

@@ -81,7 +81,7 @@ def odasc_page(streams: dict[str, History], cells: list[dict[str, Any]], notes: 
 
 def _overview(streams: dict[str, History]) -> list[list[str]]:
     rows = [["stream", "commits used", "commits in the project", "defect-inducing", "period used"]]
-    for name, (_, time, event_time) in streams.items():
+    for name, (_, time, event_time, _) in streams.items():
         paper, months = PUBLISHED[name], time[[0, -1]].astype("datetime64[s]").astype("datetime64[M]")
         rate = f"{np.isfinite(event_time).mean():.2%} ({paper['defect_rate_at_10000']:.2%})"
         rows.append([name, f"{len(time):,}", f"({paper['commits']:,.0f})", rate, "{} to {}".format(*months)])

@@ -13,7 +13,7 @@ from belated.compiled.random import mix
 from belated.data.durations import DAY, HOUR
 from belated.data.features import FeatureSpec
 from belated.data.words import NULL_WORDS, category_code
-from belated.features.step import POSITIVE, SCORE, Step, lengthened
+from belated.features.step import POSITIVE, RETRACTION, SCORE, Step, lengthened
 from belated.features.terms import LATEST, LONG, RECENT, SPANS, Layout, OfAmount, OfStream, OfValue
 from belated.io.archive import require_sound
 
@@ -185,7 +185,7 @@ def _take_turns(
         turn = turns[index]
         values = features[turn.item & (len(features) - 1)]
         note = notes[turn.item & (len(notes) - 1)]
-        if turn.role == SCORE or turn.role == POSITIVE:
+        if turn.role == SCORE or turn.role == POSITIVE or turn.cause == RETRACTION:
             stream = _faded(records, _STREAM, _STREAM_SCRATCH if is_trial else _STREAM, turn.time, horizon)
             figure = figures[min(index, len(figures) - 1)]
             start = 0
@@ -208,7 +208,7 @@ def _take_turns(
                         _describe_value(record, stream, horizon, note[start:stop], figure[start:stop])
                         _describe_amounts(values, amounts, usuals[place], note[start:stop], figure[start:stop])
                     if not is_trial:
-                        _count(record, turn)
+                        _count(record, turn, horizon)
                         if turn.role == SCORE:
                             _count_amounts(values, amounts, usuals[place])
                             _number(record, keys[key], is_row)
@@ -219,7 +219,7 @@ def _take_turns(
                 start = stop
             if turn.role == SCORE:
                 _describe_stream(stream, turn.time, note[start:], figure[start:])
-            _count(stream, turn)
+            _count(stream, turn, horizon)
         for place in range(len(note)):
             histories[index, place] = note[place]
 
@@ -306,13 +306,19 @@ def _faded(records: np.ndarray, source: int, target: int, time: float, horizon: 
 
 
 @inline
-def _count(record: Record, turn: Record) -> None:
+def _count(record: Record, turn: Record, horizon: float) -> None:
     if turn.role == SCORE:
         for span in range(len(SPANS)):
             record["items"][span] += 1
         record.young += 1
         record.items_at_last = _items_at_once(record) + 1
         record.last_item = turn.time
+    elif turn.cause == RETRACTION:
+        for span in range(len(SPANS)):
+            left_of_it = math.exp((turn.event_time - record.time) / horizon / SPANS[span])
+            record.events[span] = max(record.events[span] - left_of_it, 0.0)
+        if record.last_event == turn.event_time:  # the one before it is not kept
+            record.last_event = -np.inf
     else:
         for span in range(len(SPANS)):
             record.events[span] += 1

@@ -1,5 +1,6 @@
 """A step of a stream: the labels and items that fall due together. Features and learners both take steps."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -9,8 +10,21 @@ NEGATIVE = 0
 POSITIVE = 1
 SCORE = 2
 
-# `item` counts items from 0 in the order of their arrival; `time` is when the turn fell due.
-TURN = np.dtype([("item", np.int64), ("role", np.int64), ("time", np.float64)])
+# The cause of a negative label.
+PRESUMPTION = 0  # the item's wait has ended with no event
+CLOSING = 1  # it has ended without one
+RETRACTION = 2  # its event, which was taught earlier, is taken back
+
+TURN = np.dtype(
+    [
+        ("item", np.int64),  # counted from 0 in the order of arrival
+        ("role", np.int64),
+        ("time", np.float64),  # when the turn fell due
+        ("cause", np.int32),
+        ("kind", np.int32),  # of the event that it teaches or takes back
+        ("event_time", np.float64),  # likewise
+    ]
+)
 
 
 class Step(NamedTuple):
@@ -22,6 +36,11 @@ class Step(NamedTuple):
     turns: np.ndarray
     features: np.ndarray  # item i is in row i % len(features)
     n_items: int
+
+
+def plain_turns(turns: Iterable[tuple[int, int, float]]) -> np.ndarray:
+    """From each turn's item, role and time: presumptions, events of the first kind, and items to score."""
+    return np.array([(item, role, time, PRESUMPTION, 0, time) for item, role, time in turns], TURN)
 
 
 def lengthened(ring: np.ndarray, length: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from belated.data.rows import RowReader
 from belated.data.schema import Kind, Schema
 from belated.data.words import name_key
 from belated.errors import missing_extra
-from belated.features.step import SCORE, TURN, Step
+from belated.features.step import SCORE, Step, plain_turns
 from belated.learners.bagging import model as bagging
 
 try:
@@ -58,7 +58,7 @@ class OB(base.Classifier):
     def _step(self, cells: dict[str, Any], roles: list[int]) -> Step:
         self._reader = self._reader or RowReader(self._schema, _OPTIONS)
         _, row = self._reader.read({name: cells.get(name) for name in self._schema.spec.names})
-        return Step(np.array([(0, role, 0.0) for role in roles], TURN), np.array([row]), 1)
+        return Step(plain_turns((0, role, 0.0) for role in roles), np.array([row]), 1)
 
     def _widen(self, names: list[str], cells: dict[str, Any]) -> None:
         """Carry on in a wider learner. Zeros in its arrays say that it has not seen the new features."""

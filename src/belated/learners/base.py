@@ -63,6 +63,7 @@ class Predictions(NamedTuple):
     turns: np.ndarray
     confidence: np.ndarray
     reasons: np.ndarray | None = None  # a row for each item, as `learners.reasons` lays it out
+    by_kind: np.ndarray | None = None  # a row for each item, of each kind's share of its score
 
 
 class Learner(ABC):

@@ -56,7 +56,7 @@ class _RiverLearner(Learner):
 
     def take(self, step: Step) -> Predictions:
         score, flag = [], []
-        for item, role, _ in step.turns.tolist():
+        for item, role, _ in step.turns[["item", "role", "time"]].tolist():
             values = zip(self.names, step.features[item % len(step.features)].tolist(), strict=True)
             x = {
                 name: self.words[name][value] if name in self.words else value

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.data.schema import Schema
-from belated.live.run import Run
-from belated.stream.history import History, time_order
+from belated.live.run import TALLY_OF_ANSWER, Run
+from belated.stream import endings
+from belated.stream.endings import News
+from belated.stream.history import History, Outcomes, time_order
 
 NOT_REMEMBERED = -1
 
@@ -17,7 +19,7 @@ class Batch(NamedTuple):
 
     ids: list[str]
     history: History
-    events: list[tuple[str, float]]
+    events: list[News]
 
 
 class Plan(NamedTuple):
@@ -73,28 +75,48 @@ def item_times(run: Run, plan: Plan, time: np.ndarray, ids: list[str]) -> np.nda
     return np.fromiter(map(time_of, ids), float, len(ids))
 
 
-def all_events(batch: Batch, plan: Plan) -> list[tuple[str, float]]:
-    """The batch's own events, after those in its rows that repeat an item."""
+def news_in_rows(batch: Batch, rows: np.ndarray) -> list[News]:
+    """The outcomes that some of the batch's rows hold."""
+    known = batch.history.select(rows).endings()
+    places = np.flatnonzero(known["time"] < np.inf).tolist()
+    return [news for place in places for news in endings.news_of(batch.ids[rows[place]], known[place])]
+
+
+def all_events(batch: Batch, plan: Plan) -> list[News]:
+    """The batch's own news, after that in its rows that repeat an item."""
     is_repeat = np.ones(len(batch.ids), bool)
     is_repeat[plan.new_rows] = False
-    event_time = batch.history.event_time
-    rows = np.flatnonzero(is_repeat & ~np.isnan(event_time)).tolist()
-    return [*((batch.ids[row], event_time[row]) for row in rows), *batch.events]
+    return [*news_in_rows(batch, np.flatnonzero(is_repeat)), *batch.events]
+
+
+def settle_news(known: np.ndarray, row_of: dict[str, int], news: list[News]) -> np.ndarray:
+    """Tell the rows' endings their news, in place. Gives how many pieces got each answer."""
+    rows = np.array([row_of[each.id] for each in news], int)
+    time = np.array([each.time for each in news], float)
+    return endings.settle(known, rows, time, np.array([each.kind for each in news], int))
 
 
 def merge_events(run: Run, batch: Batch, plan: Plan) -> History:
-    """The batch's history with the earliest event known for each new item. The other events are reported."""
-    history = batch.history._replace(event_time=batch.history.event_time.copy())
-    claims = []
+    """The batch's history with all the news of each new item. The other news is reported."""
+    history = batch.history
+    claimed = []
     if run.ledger.early:
         for item, (id, row) in enumerate(plan.row_of.items(), run.ledger.count):
             if id in run.ledger.early:
-                claims.append((id, run.claim_event(id, history.time[row], item)))
-    for id, time in claims + all_events(batch, plan):
-        if id not in plan.row_of:
-            run.take_event(id, time)
-            continue
-        known = history.event_time[plan.row_of[id]]
-        run.tallies["repeated_events"] += not (math.isnan(known) or math.isnan(time))
-        history.event_time[plan.row_of[id]] = np.fmin(known, time)
-    return history
+                claimed += run.claim_news(id, history.time[row], item)
+    told = []
+    for news in all_events(batch, plan):
+        if news.id in plan.row_of:
+            told.append(news)
+        else:
+            run.take_event(*news)
+    if not (claimed or told):
+        return history
+    known = history.endings().copy()
+    settle_news(known, plan.row_of, claimed)
+    was_retracted = known["retracted_event_time"] < np.inf
+    answers = settle_news(known, plan.row_of, told)
+    for answer, tally in TALLY_OF_ANSWER.items():
+        run.tallies[tally] += int(answers[answer])
+    run.tallies["retractions"] += int(np.count_nonzero((known["retracted_event_time"] < np.inf) & ~was_retracted))
+    return history.with_outcomes(Outcomes(known, history.kinds))

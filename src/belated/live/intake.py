@@ -23,9 +23,11 @@ from belated.live.batches import Batch, Plan
 from belated.live.pauses import GuardedRun
 from belated.live.run import Run
 from belated.stream import timing
+from belated.stream.endings import News
 from belated.stream.events import Events, ItemTimes, read_given_events
 from belated.stream.history import History
-from belated.stream.reading import Scan, scan_given
+from belated.stream.outcomes import kind_of
+from belated.stream.reading import Scan, require_one_kind, scan_given
 
 _NEW_ID = "Give a new item a new id."
 
@@ -53,8 +55,7 @@ class Planned(NamedTuple):
     item_times: ItemTimes
 
     def with_events(self, events: Events) -> Ready:
-        pairs = list(zip(events.ids, events.time.tolist(), strict=True))
-        return Ready(Batch(self.ids, self.history, pairs), self.plan, events.schema)
+        return Ready(Batch(self.ids, self.history, events.as_news()), self.plan, events.schema)
 
 
 class Intake:
@@ -95,45 +96,62 @@ class Intake:
             reader.finish()
         return schema, row, float(time)
 
-    def one_event(self, id: str, at: Any) -> tuple[Schema, float]:
-        """The schema as the event leaves it, and its time."""
+    def one_event(self, id: str, at: Any, outcome: Any) -> tuple[Schema, News | None]:
+        """The schema as the news leaves it, and the news; or None for an outcome that leaves the item open.
+
+        Args:
+            outcome: A list of its kind's name; None for a plain event; or `CLOSED` or `RETRACTED`.
+        """
         run = self._guarded.run
         roles = run.schema.roles
         item = run.find(id)
         near = run.schedule.clock if item is None else run.schedule.stated_time(item)
         time = moments.usual_event_time(at, roles.get("event_time"), roles.get("time"), near)
-        if time is not None and (item is None or time >= near):
-            return run.schema, time
-        events = self.many_events([id], [at])
-        return events.schema, events.time.item()
+        kind = kind_of(outcome[0], run.schema.outcomes) if isinstance(outcome, list) else outcome
+        if outcome is None:
+            require_one_kind(run.schema)
+            kind = 0
+        if time is not None and kind is not None and (item is None or time >= near):
+            return run.schema, News(id, time, kind)
+        events = self.many_events([id], [at], outcome)
+        return events.schema, next(iter(events.as_news()), None)
 
-    def scan(self, X: Any, at: Any, event_time: Any = None) -> Scan:
+    def scan(self, X: Any, at: Any, event_time: Any = None, outcome: Any = None) -> Scan:
         """Read a frame or an array. With no times, its items are at the clock."""
         schema = self._guarded.run.schema
         if at is None:
             scan = scan_given(X, np.zeros(len(X)), None, self.options, replace(schema, roles={}))
             return replace(scan, history=scan.history._replace(time=np.full(len(X), self._now())))
-        return scan_given(X, at, event_time, self.options, schema, self.span)
+        return scan_given(X, at, event_time, self.options, schema, self.span, outcome)
 
-    def many_items(self, ids: Iterable[Any], X: Any, at: Any, event_time: Any, events: tuple[Any, Any]) -> Ready:
+    def many_items(
+        self, ids: Iterable[Any], X: Any, at: Any, event_time: Any, outcome: Any, events: tuple[Any, ...]
+    ) -> Ready:
         id_column = raw_column("id", _as_sequence(ids))
-        scan = self.scan(X, [None] * len(X) if at is None else at, event_time)
+        scan = self.scan(X, [None] * len(X) if at is None else at, event_time, outcome)
         if len(id_column.cells.places) != len(scan.history.time):
             raise InputError("The ids, X and the times must be equally long.")
         planned = self.plan(scan.reader, read_ids(scan.reader, id_column), scan.history, scan.schema)
         scan.reader.finish()
-        event_ids, event_times = events
+        event_ids, event_times = events[:2]
+        event_kinds = events[2] if len(events) > 2 else None
         return planned.with_events(
             read_given_events(
-                _as_sequence(event_ids), event_times, self.options, scan.schema, planned.span, planned.item_times
+                _as_sequence(event_ids),
+                event_times,
+                event_kinds,
+                self.options,
+                scan.schema,
+                planned.span,
+                planned.item_times,
             )
         )
 
-    def many_events(self, ids: Iterable[Any], at: Any) -> Events:
+    def many_events(self, ids: Iterable[Any], at: Any, outcome: Any) -> Events:
         run = self._guarded.run
         nothing = np.zeros(0)
         item_times = partial(batches.item_times, run, batches.plan_batch(run, [], nothing), nothing)
-        return read_given_events(_as_sequence(ids), at, self.options, run.schema, self.span, item_times)
+        return read_given_events(_as_sequence(ids), at, outcome, self.options, run.schema, self.span, item_times)
 
     def plan(self, reader: Reader, ids: list[str], history: History, schema: Schema, is_valid: Any = True) -> Planned:
         """Plan the reader's sound rows. An id that comes again with other features becomes one of its problems."""
@@ -178,7 +196,7 @@ def _refuse_conflicts(reader: Reader, places: np.ndarray, ids: list[str], confli
 
 def _refuse_early_repeats(reader: Reader, places: np.ndarray, batch: Batch, plan: Plan, item_times: ItemTimes) -> None:
     """A row that repeats an item may state another time for it, so its event is checked against the first."""
-    event_time = batch.history.event_time
+    event_time = batch.history.all_outcomes().time
     rows = np.setdiff1d(np.flatnonzero(~np.isnan(event_time)), plan.new_rows, assume_unique=True)
     is_early = np.zeros(len(reader.table.rows), bool)
     is_early[places[rows]] = event_time[rows] < item_times([batch.ids[row] for row in rows.tolist()])

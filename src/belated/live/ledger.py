@@ -2,13 +2,15 @@
 
 from collections import OrderedDict, deque
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from belated.stream import endings
 
 
 class EarlyEvent(NamedTuple):
-    """An event whose item has not come, and how many items there were when it did."""
+    """The news of an item that has not come, as times and kinds; and how many items there were at the first of it."""
 
-    time: float
+    news: tuple[tuple[float, int], ...]
     items_then: int
 
 
@@ -20,14 +22,17 @@ class Ledger:
     """
 
     def __init__(
-        self, memory: int, first: int = 0, ids: Iterable[str] = (), early: Iterable[tuple[str, float, int]] = ()
+        self, memory: int, first: int = 0, ids: Iterable[str] = (), early: Iterable[tuple[str, Any, int]] = ()
     ) -> None:
         self.memory = memory
         self.ids = deque(ids)
         self.first = first
         self.count = first + len(self.ids)
         self.items = dict(zip(self.ids, range(first, self.count), strict=True))
-        self.early = OrderedDict((str(id), EarlyEvent(float(time), int(count))) for id, time, count in early)
+        self.early = OrderedDict(
+            (str(id), EarlyEvent(tuple((float(time), int(kind)) for time, kind in news), int(count)))
+            for id, news, count in early
+        )
 
     def __deepcopy__(self, memo: dict) -> "Ledger":
         """Ids never change, and copying each of a million would take seconds."""
@@ -53,14 +58,19 @@ class Ledger:
 
     def renumbered(self) -> "Ledger":
         """The same ids, with the first of them as item 0."""
-        early = ((id, event.time, event.items_then - self.first) for id, event in self.early.items())
+        early = ((id, event.news, event.items_then - self.first) for id, event in self.early.items())
         return Ledger(self.memory, 0, self.ids, early)
 
-    def keep_early(self, id: str, time: float) -> bool:
-        """Keep an event for an item to come, and say whether it was the first for that id."""
-        known = self.early.get(id)
-        self.early[id] = EarlyEvent(time, self.count) if known is None else known._replace(time=min(time, known.time))
-        return known is None
+    def keep_early(self, id: str, time: float, kind: int) -> int:
+        """Keep a piece of news for an item to come. Gives the answer of `endings.tell`."""
+        known = self.early.get(id, EarlyEvent((), self.count))
+        ending = endings.OPEN.copy()
+        for earlier in known.news:
+            endings.tell_one(ending, *earlier)
+        answer = endings.tell_one(ending, time, kind)
+        if news := endings.news_of(id, ending[0]):
+            self.early[id] = known._replace(news=tuple((each.time, each.kind) for each in news))
+        return endings.REPEATED if known.news and answer == endings.TAKEN and kind != endings.RETRACTED else answer
 
     def expire_early(self) -> int:
         """Drop and count the events that have waited for `memory` items, and any past that many."""

@@ -11,11 +11,15 @@ from belated.data.schema import Column, Kind, Schema
 from belated.data.words import id_key
 from belated.io.archive import Archive
 from belated.learners.hindsight.learner import HindsightLearner
-from belated.live.run import Run
-from belated.stream import roles
+from belated.live.run import TALLIES, Run
+from belated.stream import heap, roles
+from belated.stream.endings import endings_of
 from belated.stream.engine import steps_of
-from belated.stream.schedule import DEFAULT_MEMORY, ITEM, Schedule
+from belated.stream.history import History
+from belated.stream.schedule import DEFAULT_MEMORY, ITEM, STATE, Schedule
 
+_STATE_1 = np.dtype(STATE.descr[:-2])
+_ITEM_1 = np.dtype([("time", np.float64), ("stated_time", np.float64), ("event_time", np.float64)])
 # Version 1 took any number from Python for seconds. One above this is now read as milliseconds, unless the state says.
 _LEAST_MILLISECONDS = 1e11
 
@@ -27,15 +31,38 @@ def from_version_1(header: dict[str, Any], archive: Archive) -> dict[str, Any]:
     return header | {
         "options": {"text": [] if header["columns"] else header["text"]},
         "schema": _schema(header, archive).as_document(),
-        "tallies": header["tallies"] | {"stray_items": 0},
+        "tallies": dict.fromkeys(TALLIES, 0) | header["tallies"],
         "memory": None if header["memory"] == DEFAULT_MEMORY else header["memory"],
         "dropped": 0,
         "ids": ids,
-        "early_events": [(id, *rest) for id, (_, *rest) in zip(early_ids, header["early_events"], strict=True)],
+        "early_events": [
+            (id, [(time, 0)], count) for id, (_, time, count) in zip(early_ids, header["early_events"], strict=True)
+        ],
         "first_explained": None,
         "checkpoints": [],
         "strays": [],
     }
+
+
+def schedule_of_version_1(archive: Archive) -> dict[str, np.ndarray]:
+    """The arrays of its schedule, which kept no item for being open, and knew only plain events."""
+    [saved] = archive.array("schedule", _STATE_1)
+    state = np.zeros(1, STATE)
+    state[list(_STATE_1.names or ())] = saved
+    state["first_open"] = max(0, min(saved["first_waiting"], saved["items"] - saved["memory"]))
+    events = archive.array("events", heap.ENTRY)
+    old = archive.array("items", _ITEM_1)
+    items = np.zeros(len(old), ITEM)
+    items["time"] = old["time"]
+    items["stated_time"] = old["stated_time"]
+    places = events["item"] - (saved["items"] - len(old))
+    is_remembered = (places >= 0) & (places < len(old))
+    places = places[is_remembered]
+    items["taught_time"] = old["event_time"]
+    items["taught_time"][places[events["time"][is_remembered] == old["event_time"][places]]] = np.inf
+    features = archive.array("features", float)
+    endings = endings_of(old["event_time"])
+    return {"schedule": state, "events": events, "items": items, "endings": endings, "features": features}
 
 
 def restore_hindsight(learner: HindsightLearner, run: Run, archive: Archive) -> None:
@@ -45,8 +72,8 @@ def restore_hindsight(learner: HindsightLearner, run: Run, archive: Archive) -> 
     items, history = run.remembered()
     schedule = run.schedule
     # An event that is still queued will come in its turn.
-    is_queued = np.isin(items, schedule.arrays()["events"]["item"])
-    history = history._replace(event_time=np.where(is_queued, np.nan, history.event_time))
+    is_queued = schedule.unroll(schedule.items)["taught_time"] == np.inf
+    history = History(history.features, history.time, np.where(is_queued, np.nan, history.event_time))
     past = Schedule(len(run.schema.features), np.inf, memory=1)
     past.state[["items", "first_waiting", "first_open"]] = schedule.remembered().start
     for step in steps_of(past, history, np.arange(len(items))):
@@ -84,7 +111,7 @@ def _schema(header: dict[str, Any], archive: Archive) -> Schema:
         else released_column(name, is_text, values[:, place], options)
         for place, (name, is_text) in enumerate(zip(described["names"], described["is_text"], strict=True))
     ]
-    times = archive.array("items", ITEM)["stated_time"]
+    times = archive.array("items", _ITEM_1)["stated_time"]
     name = roles.names_for("time", schema, options)[0]
     time = Column(
         name,

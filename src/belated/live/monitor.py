@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from threading import RLock
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,32 +19,19 @@ from belated.evaluation.judge import Evaluation, judge
 from belated.evaluation.question import Question
 from belated.io.archive import stated_digest
 from belated.learners.base import Model, Offer, require_offer
-from belated.learners.reasons import Reasons, reasons_width
+from belated.learners.reasons import reasons_width
+from belated.live.answers import Prediction, Scores
 from belated.live.intake import Intake, Ready
 from belated.live.locks import locked
 from belated.live.pauses import GuardedRun
 from belated.live.run import Run
 from belated.live.saving import State, load_state, save_state
-from belated.stream.engine import Progress, named_reasons
+from belated.stream.endings import CLOSED, RETRACTED, UNDATED
+from belated.stream.engine import Progress, named_kinds, named_reasons
 from belated.stream.history import time_order
 from belated.stream.replay import highest
 
-_STATUSES = np.array(["waiting", "presumed", "confirmed"])
-
-
-class Prediction(NamedTuple):
-    """One item's score and flag."""
-
-    score: float
-    flag: bool
-
-
-class Scores(NamedTuple):
-    """Arrays in the order of the input. `reasons` is there if it was asked for."""
-
-    score: np.ndarray
-    flag: np.ndarray
-    reasons: Reasons | None = None
+_STATUSES = np.array(["waiting", "presumed", "confirmed", "closed"])
 
 
 class Monitor:
@@ -59,6 +46,7 @@ class Monitor:
             or six waits.
         memory: How many of the latest items are remembered, besides all that still wait. By default a million,
             and for Hindsight also all whose horizon has not ended.
+        positive, closed: The kinds of outcome that are events, and those that end an item without one.
         features: The features' names. By default, those of the first item.
         text, missing, decimal, date_order, time_unit, time_origin: How to read values, as in `replay`.
 
@@ -81,6 +69,8 @@ class Monitor:
         *,
         horizon: Duration | None = None,
         memory: int | None = None,
+        positive: Any = (),
+        closed: Any = (),
         features: Iterable[str] | None = None,
         text: Collection[str] = (),
         missing: Collection[Any] = (),
@@ -103,8 +93,8 @@ class Monitor:
         if seconds is not None and Offer.CHANCES in model.offers:
             model = model.with_terms(model.terms._replace(horizon=seconds))
         guarded = GuardedRun(Run(model, as_duration(wait, "wait"), memory))
-        if features is not None:
-            guarded.adopt(Schema().naming(features, options))
+        schema = Schema().with_named_outcomes(Options.from_python(positive=positive, closed=closed))
+        guarded.adopt(schema if features is None else schema.naming(features, options))
         self._become(State(guarded, options, seconds, {}))
 
     def __getstate__(self) -> tuple[State, dict[Path, bytes]]:
@@ -156,19 +146,28 @@ class Monitor:
             if (item := run.find(id)) is not None:
                 self.intake.require_same(run, id, row, schema)
                 guarded.run.tallies["repeated_items"] += 1
-                return Prediction(*run.given_to(item).item())
+                return self._prediction(*run.given_to(item).item())
             self._begin_change(schema)
             answer = guarded.take_one(id, row, time)
             self._is_changing = False
-            return Prediction(*answer)
+            return self._prediction(*answer)
 
-    def report(self, id: Any, at: Any) -> None:
-        """An item had its event. It is learnt before the first item that is later than `at`."""
+    def report(self, id: Any, at: Any, outcome: Any = None) -> None:
+        """An item had its event, or ended with this outcome. It is learnt before the first item later than `at`."""
+        self._tell(id, at, None if outcome is None else [outcome])
+
+    def close(self, id: Any, at: Any) -> None:
+        """An item ended without an event. It is a sure negative from then on, and no suspect."""
+        self._tell(id, at, CLOSED)
+
+    def retract(self, id: Any, at: Any = None) -> None:
+        """An item's event was overturned at this time; or, with no time, never was. The item is open again."""
+        if at is not None:
+            self._tell(id, at, RETRACTED)
+            return
         id = as_id(id)
         with self._lock:
-            schema, time = self.intake.one_event(id, at)
-            self._guarded.adopt(schema)
-            self._guarded.take_event(id, time)
+            self._guarded.take_event(id, UNDATED, RETRACTED)
 
     def observe_many(
         self,
@@ -177,27 +176,30 @@ class Monitor:
         at: Any,
         event_time: Any = None,
         *,
-        events: tuple[Iterable[Any], Any] = ((), ()),
+        outcome: Any = None,
+        events: tuple[Any, ...] = ((), ()),
         explain: bool = False,
         progress: Progress | None = None,
     ) -> Scores:
         """`observe` for the rows of a frame or array, taken in time order.
 
         Args:
-            event_time: The events already known for these items, as in `replay`.
-            events: Ids and times of events to report along with them: either all is accepted, or nothing.
+            event_time, outcome: What is already known of these items, as in `replay`.
+            events: Ids, times and any outcomes to report along with them: either all is accepted, or nothing.
             explain: Give `reasons` too. A repeated item has NaN there, unless it was in the latest batch explained.
         """
         with self._lock:
-            return self.take(self.intake.many_items(ids, X, at, event_time, events), explain, progress)
+            return self.take(self.intake.many_items(ids, X, at, event_time, outcome, events), explain, progress)
 
-    def report_many(self, ids: Iterable[Any], at: Any) -> None:
-        """`report` for each id and time; either all are accepted, or none."""
+    def report_many(self, ids: Iterable[Any], at: Any, outcome: Any = None) -> None:
+        """`report` for each id, time and any outcome; either all are accepted, or none."""
+        if isinstance(outcome, str | int):
+            outcome = [outcome] * len(at)
         with self._lock:
-            events = self.intake.many_events(ids, at)
+            events = self.intake.many_events(ids, at, outcome)
             self._guarded.adopt(events.schema)
-            for id, time in zip(events.ids, events.time.tolist(), strict=True):
-                self._guarded.take_event(id, time)
+            for news in events.as_news():
+                self._guarded.take_event(*news)
 
     def take(self, ready: Ready, explain: bool = False, progress: Progress | None = None) -> Scores:
         """Take a batch that `intake` has just read and checked. The commands feed their files through this."""
@@ -207,12 +209,13 @@ class Monitor:
             self._begin_change(ready.schema)
             taken = self._guarded.take_batch(ready.batch, ready.plan, explain, progress)
             self._is_changing = False
-        return Scores(taken.score, taken.flag, self._named(ready.schema, taken.reasons))
+        return self._scores(ready.schema, taken.score, taken.flag, taken.reasons, taken.by_kind)
 
     def score(self, features: Mapping[str, Any], at: Any = None) -> Prediction:
         """What `observe` would say of a new item, with nothing changed. By default, as of the clock."""
         scores = self._preview_one(features, at, explain=False)
-        return Prediction(float(scores.score[0]), bool(scores.flag[0]))
+        by_kind = [chances.item() for chances in scores.by_kind.values()]
+        return self._prediction(float(scores.score[0]), bool(scores.flag[0]), by_kind)
 
     def explain(self, features: Mapping[str, Any], at: Any = None) -> dict[str, float]:
         """What each feature adds to the log-odds of `score`, largest effect first. Only Hindsight can tell."""
@@ -227,18 +230,24 @@ class Monitor:
             return self._preview(stream.schema, stream.history.features.values, stream.history.time, explain)
 
     def status(self, id: Any) -> str:
-        """One of "waiting", "presumed" (negative), "confirmed" (an event was reported) and "unknown"."""
+        """One of "waiting", "presumed" (negative), "confirmed" (an event was reported), "closed" and "unknown"."""
         with self._lock:
             run = self._guarded.run
             item = run.find(as_id(id))
             return "unknown" if item is None else str(_STATUSES[run.schedule.statuses(np.array([item]))[0]])
 
     def items(self) -> dict[str, np.ndarray]:
-        """The remembered items, oldest first, as columns for a frame: id, time, event_time, status, score, flag."""
+        """The remembered items, oldest first, as columns for a frame: id, time, event_time, status, score, flag.
+
+        Where events have kinds, `outcome` names each event's, and `score_KIND` is the chance of each of several.
+        """
         with self._lock:
             run = self._guarded.run
             items, history = run.remembered()
             given = run.given_to(items)
+            kinds = history.kinds
+            names = np.array(kinds or [""], object)[history.endings()["kind"]]
+            by_kind = named_kinds(given["by_kind"].copy(), kinds)
             return {
                 "id": run.ids_of(items),
                 "time": history.time,
@@ -246,6 +255,8 @@ class Monitor:
                 "status": _STATUSES[run.schedule.statuses(items)],
                 "score": given["score"].copy(),
                 "flag": given["flag"].copy(),
+                **({"outcome": np.where(np.isnan(history.event_time), "", names)} if kinds else {}),
+                **{f"score_{kind}": chances for kind, chances in by_kind.items()},
             }
 
     def strays(self) -> dict[str, float]:
@@ -303,6 +314,7 @@ class Monitor:
         )
         is_calibrated = Offer.CHANCES in self.model.offers
         said = contenders.of_model(given["score"].copy(), given["flag"].copy(), is_calibrated, history, question)
+        said = said._replace(by_kind=tuple(given["by_kind"].T.copy()))
         return judge(history, {name: said}, question, size)
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -363,17 +375,38 @@ class Monitor:
         if explain:
             require_offer(self.model.offers, Offer.REASONS)
         if len(time) == 0:
-            return Scores(
-                np.zeros(0),
-                np.zeros(0, bool),
-                self._named(schema, np.zeros((0, reasons_width(values.shape[1]))) if explain else None),
-            )
+            reasons = np.zeros((0, reasons_width(values.shape[1]))) if explain else None
+            return self._scores(schema, np.zeros(0), np.zeros(0, bool), reasons, None)
         order = time_order(time)
         run = self._guarded.run_to_preview(schema, time[order[0]])
         predictions = run.preview(values[order], time[order], explain)
         back = np.argsort(order)
         reasons = predictions.reasons[back] if explain and predictions.reasons is not None else None
-        return Scores(predictions.score[back], predictions.flag[back], self._named(schema, reasons))
+        by_kind = None if predictions.by_kind is None else predictions.by_kind[back]
+        return self._scores(schema, predictions.score[back], predictions.flag[back], reasons, by_kind)
 
-    def _named(self, schema: Schema, reasons: np.ndarray | None) -> Reasons | None:
-        return named_reasons(reasons, self.model, schema.spec, self.wait)
+    def _tell(self, id: Any, at: Any, outcome: Any) -> None:
+        id = as_id(id)
+        with self._lock:
+            schema, news = self.intake.one_event(id, at, outcome)
+            self._guarded.adopt(schema)
+            if news:
+                self._guarded.take_event(*news)
+
+    def _prediction(self, score: float, flag: bool, by_kind: Any) -> Prediction:
+        prediction = Prediction(score, flag)
+        if len(by_kind):
+            prediction.by_kind = dict(zip(self.schema.outcomes.positive, map(float, by_kind), strict=True))
+        return prediction
+
+    def _scores(
+        self,
+        schema: Schema,
+        score: np.ndarray,
+        flag: np.ndarray,
+        reasons: np.ndarray | None,
+        by_kind: np.ndarray | None,
+    ) -> Scores:
+        scores = Scores(score, flag, named_reasons(reasons, self.model, schema.spec, self.wait))
+        scores.by_kind = named_kinds(by_kind, schema.outcomes.positive)
+        return scores

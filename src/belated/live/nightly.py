@@ -16,12 +16,15 @@ from belated.data.schema import Schema
 from belated.evaluation.leaks import refuse_leaks
 from belated.evaluation.study import Asked
 from belated.learners.base import Model
-from belated.live.intake import Ready
+from belated.live.batches import settle_news
+from belated.live.intake import Planned, Ready
 from belated.live.monitor import Monitor
 from belated.stream import commit_guru
-from belated.stream.events import Events, scan_events
+from belated.stream.endings import RETRACTED
+from belated.stream.events import Events, scan_news
 from belated.stream.files import open_stream, scan_stream
-from belated.stream.history import History
+from belated.stream.history import History, Outcomes
+from belated.stream.joining import forget_events_of_no_kind
 from belated.stream.reading import Scan, Stream
 from belated.stream.strays import ITEMS_THAT_CONFIRM, WRONG_YEAR
 
@@ -41,15 +44,13 @@ class Night:
     readers: dict[str, Reader]
 
 
-def start(
-    model: Model, asked: Asked, memory: int | None, items: Path, events: Path | None, options: Options
-) -> tuple[Monitor, Scan, Night]:
+def start(model: Model, asked: Asked, memory: int | None, items: Path, options: Options) -> tuple[Monitor, Scan, Night]:
     """A new monitor whose durations fit its first files, and those files as they were read."""
     given = asked.given(options)
     scan = scan_stream(open_stream(items, options, Schema()), options, needs_events=False, wait=given.wait)
     if scan.schema.preset:
         model, _ = commit_guru.prepare(model, scan.history.features[:0])
-    night = check_night(Monitor(model), scan, items, events)
+    night = check_night(Monitor(model), scan, items)
     history = _with_events(night)
     durations = asked.fitted(history, options, is_for_good=True)
     refuse_leaks(scan, durations.horizon, history)
@@ -63,25 +64,25 @@ def start(
 def _with_events(night: Night) -> History:
     """The night's items, with the events of both its files."""
     history = night.items.history
-    event_time = history.event_time.copy()
-    for id, time in night.ready.batch.events:
-        if (row := night.ready.plan.row_of.get(id)) is not None:
-            event_time[row] = np.fmin(event_time[row], time)
-    return history._replace(event_time=event_time)
+    row_of = night.ready.plan.row_of
+    known = history.endings().copy()
+    settle_news(known, row_of, [news for news in night.ready.batch.events if news.id in row_of])
+    return history.with_outcomes(Outcomes(known))
 
 
-def scan_items(monitor: Monitor, items: Path, options: Options) -> Scan:
-    """A later file, read by the monitor's schema. One with nothing in it has no items."""
+def scan_items(monitor: Monitor, items: Path | None, options: Options) -> Scan:
+    """A later file, read by the monitor's schema. No file, or one with nothing in it, has no items."""
     schema = monitor.schema
-    table = open_stream(items, options, schema)
+    table = open_stream(items, options, schema) if items else RawTable([], np.arange(0))
     if schema.features and not table.columns:
-        names = [column.name for column in (*schema.roles.values(), *schema.features)]
+        own_roles = [column for role, column in schema.roles.items() if role != "events_outcome"]
+        names = [column.name for column in (*own_roles, *schema.features)]
         names += ["time", *commit_guru.FEATURES] if schema.preset else ["time"] * ("time" not in schema.roles)
         table = RawTable([RawColumn.of(name, []) for name in dict.fromkeys(names)], np.arange(0))
     return scan_stream(table, options, schema, monitor.intake.span, needs_events=False)
 
 
-def check_night(monitor: Monitor, scan: Scan, items: Path, events: Path | None) -> Night:
+def check_night(monitor: Monitor, scan: Scan, items: Path | None) -> Night:
     """Check the items against the monitor, and read the events beside them."""
     reader = scan.reader
     schema, history = _as_the_model_takes_them(scan, monitor)
@@ -89,12 +90,21 @@ def check_night(monitor: Monitor, scan: Scan, items: Path, events: Path | None) 
     planned = monitor.intake.plan(reader, ids, history, schema, scan.is_valid)
     stream = scan.finish(with_ids=True)
     _note_a_jump(reader, stream, monitor.clock)
-    readers = {str(items): reader}
-    news = Events([], np.zeros(0), schema)
-    if events:
-        readers[str(events)], news = scan_events(events, reader.options, schema, planned.span, planned.item_times)
-        readers[str(events)].finish(source=events.name)
-    return Night(stream, planned.with_events(news), readers)
+    is_history = not monitor.schema.features
+    readers, news = scan_news(reader.options, schema, planned.span, planned.item_times, is_history)
+    planned = _without_told_twice(scan, planned, news)
+    reader.finish()
+    return Night(stream, planned.with_events(news), {str(items): reader} | readers)
+
+
+def _without_told_twice(scan: Scan, planned: Planned, news: Events) -> Planned:
+    """Where the table of events says how an item ended, that takes the place of a plain event in the item's row."""
+    if not news.schema.outcomes.positive:
+        return planned
+    has_news = {id for id, kind in zip(news.ids, news.kind.tolist(), strict=True) if kind != RETRACTED}
+    known = planned.history.endings().copy()
+    forget_events_of_no_kind(scan, known, np.flatnonzero([id in has_news for id in planned.ids]), news.schema)
+    return planned._replace(history=planned.history.with_outcomes(Outcomes(known, news.schema.outcomes.positive)))
 
 
 def _as_the_model_takes_them(scan: Scan, monitor: Monitor) -> tuple[Schema, History]:

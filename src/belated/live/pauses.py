@@ -17,6 +17,7 @@ from belated.data.schema import Schema
 from belated.live import batches
 from belated.live.batches import NOT_REMEMBERED, Batch
 from belated.live.run import Explained, Run
+from belated.stream.endings import News
 from belated.stream.engine import Progress, Taken
 from belated.stream.strays import ITEMS_THAT_CONFIRM, WRONG_MONTH, WRONG_YEAR
 
@@ -50,6 +51,7 @@ class Stray(NamedTuple):
     time: float
     score: float
     flag: bool
+    by_kind: list[float]
 
 
 class GuardedRun:
@@ -80,12 +82,12 @@ class GuardedRun:
             ]
             self.run.adopt(schema)
 
-    def take_event(self, id: str, time: float) -> None:
-        self.run.take_event(id, time)
+    def take_event(self, id: str, time: float, kind: int = 0) -> None:
+        self.run.take_event(id, time, kind)
         for checkpoint in self.checkpoints:
-            checkpoint.run.take_event(id, time)
+            checkpoint.run.take_event(id, time, kind)
 
-    def take_one(self, id: str, row: list[float], time: float) -> tuple[float, bool]:
+    def take_one(self, id: str, row: list[float], time: float) -> tuple[float, bool, list[float]]:
         if not self.checkpoints and time - self.run.schedule.clock <= self._least_jump:
             return self.run.take_one(id, row, time)
         self._prepare_for(time)
@@ -99,7 +101,7 @@ class GuardedRun:
         if len(plan.new_rows) and self._prepare_for(time[plan.new_rows[0]], len(plan.new_rows)):
             plan = batches.plan_batch(self.run, batch.ids, time)
         run = self.run
-        taken = Taken.blank(batch.history, explain)
+        taken = Taken.blank(batch.history, explain, run.n_kinds)
         _recall(run, plan, taken)
         history = batches.merge_events(run, batch, plan)
         self._tell_checkpoints(batches.all_events(batch, plan))
@@ -110,7 +112,7 @@ class GuardedRun:
             if part.start > 0 and self._is_jump(time[rows[0]]):
                 self.checkpoints.append(Checkpoint(deepcopy(run), float(time[rows[0]])))
             if self.checkpoints and len(rows) < ITEMS_THAT_CONFIRM:
-                self._tell_checkpoints(list(zip(ids[part], history.event_time[rows].tolist(), strict=True)))
+                self._tell_checkpoints(batches.news_in_rows(batch._replace(history=history), rows))
             run.take_many(ids[part], history, rows, taken, progress)
             self._drop_confirmed()
         if taken.reasons is not None and ids:
@@ -119,7 +121,9 @@ class GuardedRun:
             run.explained = Explained(0, np.zeros((0, 0)))
         run.tallies["repeated_items"] += len(batch.ids) - len(ids)
         reasons = None if taken.reasons is None else taken.reasons[plan.firsts]
-        return Taken(taken.score[plan.firsts], taken.flag[plan.firsts], taken.doubt, reasons)
+        return Taken(
+            taken.score[plan.firsts], taken.flag[plan.firsts], taken.doubt, taken.by_kind[plan.firsts], reasons
+        )
 
     def run_to_preview(self, schema: Schema, time: float) -> Run:
         """The run as it would stand for a new item at this time: this very one, or else a copy."""
@@ -153,7 +157,8 @@ class GuardedRun:
         items = np.arange(max(ahead.ledger.count - count, ahead.schedule.remembered().start), ahead.ledger.count)
         rows = ahead.features_of(items, ahead.schema).tolist()
         for item, id, row in zip(items.tolist(), ahead.ids_of(items), rows, strict=True):
-            self.strays.append(Stray(id, row, ahead.schedule.stated_time(item), *ahead.given_to(item).item()))
+            score, flag, by_kind = ahead.given_to(item).item()
+            self.strays.append(Stray(id, row, ahead.schedule.stated_time(item), score, flag, by_kind.tolist()))
         del self.strays[:-_MOST_SET_ASIDE]
         self.run.adopt(ahead.schema)
         self.run.tallies["repeated_items"] = ahead.tallies["repeated_items"]
@@ -167,7 +172,7 @@ class GuardedRun:
         for stray in near:
             if run.find(stray.id) is None:
                 run.take_one(stray.id, stray.row, stray.time)
-                run.given[(run.ledger.count - 1) % len(run.given)] = stray.score, stray.flag
+                run.given[(run.ledger.count - 1) % len(run.given)] = stray.score, stray.flag, stray.by_kind
                 run.tallies["stray_items"] -= 1
         return bool(near)
 
@@ -180,11 +185,10 @@ class GuardedRun:
         n_taken_back = max(earlier.tallies["stray_items"] - self.run.tallies["stray_items"], 0)
         return _n_items(self.run) - _n_items(earlier) - n_taken_back
 
-    def _tell_checkpoints(self, events: list[tuple[str, float]]) -> None:
+    def _tell_checkpoints(self, events: list[News]) -> None:
         for checkpoint in self.checkpoints:
-            for id, time in events:
-                if not math.isnan(time):
-                    checkpoint.run.take_event(id, time)
+            for news in events:
+                checkpoint.run.take_event(*news)
 
     def _parts(self, time: np.ndarray) -> list[slice]:
         """Cut new items, in time order, wherever the last few could make a jump."""
@@ -219,6 +223,7 @@ def _recall(run: Run, plan: batches.Plan, into: Taken) -> None:
     given = run.given_to(plan.items[rows])
     into.score[rows] = given["score"]
     into.flag[rows] = given["flag"]
+    into.by_kind[rows] = given["by_kind"]
     places = plan.items[rows] - run.explained.first_item
     was_explained = (places >= 0) & (places < len(run.explained.reasons))
     if into.reasons is not None and was_explained.any():

@@ -1,25 +1,39 @@
 """The state of a live run, and the changes to it. Whoever calls has checked the input."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from belated.data.columns import recoded
-from belated.data.features import Features, FeatureSpec
+from belated.data.features import Features
 from belated.data.schema import Schema
 from belated.errors import InputError
 from belated.features.step import lengthened
 from belated.learners.base import LiveLearner, Model, Predictions
-from belated.live.ledger import EarlyEvent, Ledger
+from belated.learners.competing import n_scored_kinds, start_learner
+from belated.live.ledger import Ledger
+from belated.stream import endings
+from belated.stream.endings import News
 from belated.stream.engine import Progress, Taken, schedule_for, take_rows
-from belated.stream.history import History
+from belated.stream.history import History, Outcomes
 from belated.stream.schedule import PRESUMED
 
-TALLIES = ("repeated_items", "repeated_events", "early_events", "backdated_events", "expired_events", "stray_items")
-# What an item was told.
-GIVEN = np.dtype([("score", np.float64), ("flag", np.bool_)])
+TALLIES = (
+    *("repeated_items", "repeated_events", "early_events", "backdated_events", "expired_events", "stray_items"),
+    *("overruled_outcomes", "retractions", "unmatched_retractions"),
+)
+# The tally for each answer to a piece of news that was not simply taken.
+TALLY_OF_ANSWER = {
+    endings.REPEATED: "repeated_events",
+    endings.OVERRULED: "overruled_outcomes",
+    endings.UNMATCHED: "unmatched_retractions",
+}
 _TIDY_EVERY = 256  # items
+
+
+def given_type(n_kinds: int) -> np.dtype:
+    """That of what an item was told."""
+    return np.dtype([("score", np.float64), ("flag", np.bool_), ("by_kind", np.float64, (n_kinds,))])
 
 
 class Explained(NamedTuple):
@@ -45,19 +59,24 @@ class Run:
         self.memory = None if memory is None else int(memory)
         self.ledger = Ledger(self.schedule.state["memory"].item())
         self.learner: LiveLearner
-        self.given = np.zeros(1, GIVEN)
+        self.given = np.zeros(1, given_type(0))
         self.explained = Explained(0, np.zeros((0, 0)))
         self.tallies = dict.fromkeys(TALLIES, 0)
         self.dropped = 0
         # One item's arrays, made once.
         self._row = np.zeros((1, 0))
         self._time = np.zeros(1)
-        self._event_time = np.zeros(1)
+
+    @property
+    def n_kinds(self) -> int:
+        """Of those that get a chance of their own."""
+        return self.given["by_kind"].shape[1]
 
     def adopt(self, schema: Schema) -> None:
         """Go on under the schema as some new data has left it."""
         if schema.features and not self.schema.features:
-            self._start(schema.spec)
+            self._start(schema)
+            self.given = np.zeros(1, given_type(n_scored_kinds(self.model, schema.outcomes.positive)))
         elif changed := _changed_kinds(self.schema, schema):
             self.explained = Explained(0, np.zeros((0, 0)))
             remembers_all = self.schedule.remembered().start == self.dropped == 0
@@ -90,8 +109,9 @@ class Run:
         numbers = self.schedule.remembered()
         records = self.schedule.unroll(self.schedule.items)
         features = Features(self.schedule.unroll(self.schedule.features), self.schema.spec)
-        event_time = np.where(records["event_time"] < np.inf, records["event_time"], np.nan)
-        return np.arange(numbers.start, numbers.stop), History(features, records["time"].copy(), event_time)
+        outcomes = Outcomes(self.schedule.unroll(self.schedule.endings), self.schema.outcomes.positive)
+        history = History(features, records["time"].copy(), outcomes.event_time, outcomes)
+        return np.arange(numbers.start, numbers.stop), history
 
     def suspicion(self) -> tuple[np.ndarray, np.ndarray]:
         """The presumed negatives with no event reported, and each one's chance of having one."""
@@ -101,22 +121,33 @@ class Run:
             return items, np.zeros(0)
         return items, self.learner.suspicion(self.schedule.features, items, self.schedule.clock)
 
-    def take_event(self, id: str, time: float) -> None:
+    def take_event(self, id: str, time: float, kind: int = 0) -> None:
+        """An event of some kind, a closing or a retraction."""
         if (item := self.find(id)) is not None:
-            self.tallies["repeated_events"] += not self.schedule.report(item, time)
+            answer = self.schedule.report(item, time, kind)
         else:
-            self.tallies["early_events" if self.ledger.keep_early(id, time) else "repeated_events"] += 1
+            answer = self.ledger.keep_early(id, time, kind)
+            self.tallies["early_events"] += answer == endings.TAKEN and kind != endings.RETRACTED
             self.tallies["expired_events"] += self.ledger.expire_early()
+        if answer != endings.TAKEN:
+            self.tallies[TALLY_OF_ANSWER[answer]] += 1
+        elif kind == endings.RETRACTED:
+            self.tallies["retractions"] += 1
 
-    def take_one(self, id: str, row: list[float], time: float) -> tuple[float, bool]:
-        """A new item's score and flag. It is one step of the engine's loop, without that loop's arrays."""
+    def take_one(self, id: str, row: list[float], time: float) -> tuple[float, bool, list[float]]:
+        """A new item's score, flag and kinds' chances. It is one step of the engine's loop, without its arrays."""
         ledger = self.ledger
         item = ledger.count
         self._row[0] = row
         self._time[0] = time
-        self._event_time[0] = self.claim_event(id, time, item) if ledger.early else math.nan
-        predictions = self.learner.take(self.schedule.admit(self._row, self._time, self._event_time))
-        answer = predictions.score.item(), predictions.flag.item()
+        known = endings.OPEN
+        if id in ledger.early:
+            known = known.copy()
+            for news in self.claim_news(id, time, item):
+                endings.tell_one(known, news.time, news.kind)
+        predictions = self.learner.take(self.schedule.admit(self._row, self._time, known))
+        by_kind = [] if predictions.by_kind is None else predictions.by_kind[0].tolist()
+        answer = predictions.score.item(), predictions.flag.item(), by_kind
         self.given = lengthened(self.given, len(self.schedule.items))
         self.given[item % len(self.given)] = answer
         ledger.add([id])
@@ -134,21 +165,22 @@ class Run:
         kept = slice(-len(self.given), None)
         self.given["score"][items[kept] % len(self.given)] = into.score[rows[kept]]
         self.given["flag"][items[kept] % len(self.given)] = into.flag[rows[kept]]
+        self.given["by_kind"][items[kept] % len(self.given)] = into.by_kind[rows[kept]]
         self.ledger.add(ids)
         self.tidy()
 
-    def claim_event(self, id: str, time: float, item: int) -> float:
-        """The time of the event that came before this item, or NaN. One dated before its item is moved up to it."""
-        event = self.ledger.early.pop(id, EarlyEvent(math.nan, item))
-        if item - event.items_then >= self.ledger.memory:  # it expired in the course of this batch
+    def claim_news(self, id: str, time: float, item: int) -> list[News]:
+        """The news that came before this item. Any that is dated before the item is moved up to it."""
+        early = self.ledger.early.pop(id)
+        if item - early.items_then >= self.ledger.memory:  # it expired in the course of this batch
             self.tallies["expired_events"] += 1
-            return math.nan
-        self.tallies["backdated_events"] += bool(event.time < time)
-        return time if event.time < time else event.time
+            return []
+        self.tallies["backdated_events"] += any(at < time for at, _ in early.news)
+        return [News(id, max(at, time), kind) for at, kind in early.news]
 
     def preview(self, values: np.ndarray, time: np.ndarray, explain: bool) -> Predictions:
         """What new items in time order would be told, with nothing changed."""
-        step = self.schedule.twin().admit(values, time, np.full(len(time), np.nan))
+        step = self.schedule.twin(time[-1]).admit(values, time, np.repeat(endings.OPEN, len(time)))
         return self.learner.preview(step, explain)
 
     def tidy(self) -> None:
@@ -156,8 +188,9 @@ class Run:
         if len(self.ledger.ids) > self.ledger.memory:
             self.ledger.forget_before(self.schedule.remembered().start)
 
-    def _start(self, spec: FeatureSpec) -> None:
-        learner = self.model.start(spec, self.wait)
+    def _start(self, schema: Schema) -> None:
+        spec = schema.spec
+        learner = start_learner(self.model, spec, self.wait, schema.outcomes.positive)
         if not isinstance(learner, LiveLearner):
             raise InputError(f"{type(self.model).__name__} can be replayed, but not run live.")
         self.learner = learner
@@ -171,8 +204,9 @@ class Run:
         history = history._replace(features=Features(self.features_of(items, schema), schema.spec))
         given = self.given_to(items)
         earlier = self.schedule
-        self._start(schema.spec)
-        take_rows(self.schedule, self.learner, history, np.arange(len(items)), Taken.blank(history, explain=False))
+        self._start(schema)
+        taken = Taken.blank(history, explain=False, n_kinds=self.n_kinds)
+        take_rows(self.schedule, self.learner, history, np.arange(len(items)), taken)
         self.schedule.inherit(earlier)
         self.given = self.schedule.roll(given, self.given)
         self.dropped += self.ledger.first

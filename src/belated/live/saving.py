@@ -19,7 +19,8 @@ from belated.learners.reasons import reasons_width
 from belated.live import migrations
 from belated.live.ledger import Ledger
 from belated.live.pauses import Checkpoint, GuardedRun, Stray
-from belated.live.run import GIVEN, TALLIES, Explained, Run
+from belated.live.run import TALLIES, Explained, Run
+from belated.stream.endings import CLOSED
 from belated.stream.strays import ITEMS_THAT_CONFIRM
 
 KIND = "stream state"
@@ -115,7 +116,7 @@ def _describe(run: Run) -> dict[str, Any]:
 def _arrays(run: Run) -> dict[str, np.ndarray]:
     given = run.schedule.unroll(run.given)
     return run.schedule.arrays() | {
-        "verdicts": np.column_stack([given["score"], given["flag"]]),
+        "verdicts": np.column_stack([given["score"], given["flag"], given["by_kind"]]),
         "reasons": run.explained.reasons,
         **{name: run.schedule.unroll(ring) for name, ring in run.learner.rings().items()},
         **run.learner.growing(),
@@ -138,9 +139,19 @@ def _restore(run: Run, description: dict[str, Any], archive: Archive) -> Run:
 
 
 def _read_arrays(run: Run, archive: Archive, is_released: bool) -> None:
-    run.schedule.restore(archive, is_released)
-    score, flag = archive.array("verdicts", float).T
-    run.given = run.schedule.roll(np.rec.fromarrays([score, flag > 0], dtype=GIVEN), run.given)
+    if is_released:
+        run.schedule.restore(migrations.schedule_of_version_1(archive))
+    else:
+        run.schedule.restore({name: archive.array(name, like.dtype) for name, like in run.schedule.arrays().items()})
+    verdicts = archive.array("verdicts", float)
+    require_sound(verdicts.shape[1:] == (2 + run.n_kinds,))
+    given: np.ndarray = np.zeros(len(verdicts), run.given.dtype)
+    given["score"] = verdicts[:, 0]
+    given["flag"] = verdicts[:, 1] > 0
+    given["by_kind"] = verdicts[:, 2:]
+    run.given = run.schedule.roll(given, run.given)
+    n_kinds = max(len(run.schema.outcomes.positive), 1)
+    require_sound(run.schedule.endings["kind"] < n_kinds, run.schedule.endings["kind"] >= CLOSED)
     learner = run.learner
     if is_released and isinstance(learner, HindsightLearner):
         migrations.restore_hindsight(learner, run, archive)

@@ -7,6 +7,9 @@ from belated.data.durations import describe_time
 _IRREGULARITIES = {
     "repeated_items": "Items seen before, which keep their first scores",
     "repeated_events": "Events known before",
+    "overruled_outcomes": "Outcomes of items that had already ended in another way, not taken",
+    "retractions": "Events taken back",
+    "unmatched_retractions": "Retractions that found no event",
     "old_items": "Items older than the clock, scored as of the clock",
     "late_events": "Events that the clock had passed, learnt with the next item",
     "early_events": "Events for ids not yet seen, kept for them",
@@ -31,5 +34,6 @@ def standing(changes: Mapping[str, int], counts: Mapping[str, int]) -> str:
     return (
         f"{new:,} new items. Of {counts['items']:,} in all, {counts['waiting']:,} wait, "
         f"{counts['presumed']:,} are presumed negative and {counts['confirmed']:,} had an event"
+        + (f"; {counts['closed']:,} are closed" if counts["closed"] else "")
         + (f"; {counts['forgotten']:,} are forgotten." if counts["forgotten"] else ".")
     )

@@ -13,6 +13,8 @@ from belated.report.page import Page, Part
 
 def stream_page(evaluation: Evaluation, title: str, with_charts: bool = True) -> Page:
     parts = [Part("Figures", " ".join(streams.footnotes(evaluation)), streams.as_rows(evaluation))]
+    if len(kinds := streams.kind_rows(evaluation)) > 1:
+        parts.append(Part("By kind of event", "What was expected is the sum of the first model's chances.", kinds))
     if len(segments := streams.segment_rows(evaluation)) > 1:
         parts.append(Part("By segment", "The flags are the first model's.", segments))
     if with_charts:

@@ -26,7 +26,7 @@ _LEAST_EFFECT = 0.005
 def as_lines(evaluation: Evaluation) -> list[str]:
     """What was predicted, how well and beside what; then the figures; then how they were taken."""
     lines = [summary(evaluation), *verdicts.verdicts(evaluation), *beside(evaluation)]
-    for rows in (as_rows(evaluation), segment_rows(evaluation), period_rows(evaluation)):
+    for rows in (as_rows(evaluation), kind_rows(evaluation), segment_rows(evaluation), period_rows(evaluation)):
         if len(rows) > 1 and evaluation.counts["judged"]:
             lines += ["", *table(rows[0], rows[1:])]
     return [*lines, "", *footnotes(evaluation)]
@@ -110,6 +110,22 @@ def segment_rows(evaluation: Evaluation) -> list[list[str]]:
     return _group_rows(evaluation, segments.name if segments else "", evaluation.segments)
 
 
+def kind_rows(evaluation: Evaluation) -> list[list[str]]:
+    """For each kind of event: how many came, how many the first model expected, and how well each contender ranks."""
+    first, *others = evaluation.metrics
+    rows = [
+        [
+            group.label,
+            f"{group.events:,}",
+            f"{expected[first]:,.0f}" if first in expected else figure(None),
+            figure(value_of(group.figures[first]["average_precision"])),
+            *(figure(value_of(figures["auc"])) for figures in group.figures.values()),
+        ]
+        for group, expected in evaluation.kinds
+    ]
+    return [["kind", "events", "expected", "avg precision", f"AUC: {first}", *others], *rows]
+
+
 def group_metric(evaluation: Evaluation) -> str:
     """Within a group, flags are judged as they were set, since a budget is not spent evenly."""
     by_flags = {"recall_at_budget": "recall", "amount_at_budget": "amount_caught", "cost": "cost"}
@@ -132,16 +148,23 @@ def as_document(evaluation: Evaluation) -> dict[str, Any]:
         "notes": [*verdicts.caveats(evaluation), *evaluation.notes, *footnotes(evaluation)[1:]],
         "periods": [{"from": group.label, **_describe_group(group)} for group in evaluation.periods],
         "segments": [{"segment": group.label, **_describe_group(group)} for group in evaluation.segments],
+        "kinds": [
+            {"kind": each.group.label, "expected": each.expected, **_describe_group(each.group)}
+            for each in evaluation.kinds
+        ],
     }
 
 
-def prediction_columns(stream: Stream, score: np.ndarray, flag: np.ndarray, reasons: Reasons | None) -> dict[str, Any]:
+def prediction_columns(
+    stream: Stream, score: np.ndarray, flag: np.ndarray, reasons: Reasons | None, by_kind: Mapping[str, np.ndarray]
+) -> dict[str, Any]:
     ids = {} if stream.ids is None else {"id": stream.ids}
     return {
         "row": stream.rows,
         "score": score,
         "flag": flag,
         **ids,
+        **{f"score_{kind}": chances for kind, chances in by_kind.items()},
         **(_reason_columns(reasons, stream) if reasons else {}),
     }
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from belated.compiled import available_cores
 from belated.data.features import FeatureSpec
-from belated.features.step import NEGATIVE, Step
+from belated.features.step import NEGATIVE, PRESUMPTION, Step
 from belated.learners.base import Learner, Model, Offer
 from belated.learners.reasons import Reasons, reasons_width
 from belated.stream.history import History
@@ -28,19 +28,22 @@ class Taken(NamedTuple):
 
     Attributes:
         doubt: For a row that was presumed negative meanwhile, the chance given then that this was wrong.
+        by_kind: A column of chances for each kind of event that has its own.
         reasons: If asked for, what each feature added to each row's log-odds.
     """
 
     score: np.ndarray
     flag: np.ndarray
     doubt: np.ndarray
+    by_kind: np.ndarray
     reasons: np.ndarray | None
 
     @classmethod
-    def blank(cls, history: History, explain: bool) -> "Taken":
+    def blank(cls, history: History, explain: bool, n_kinds: int) -> "Taken":
         n_rows = len(history.time)
         reasons = np.full((n_rows, reasons_width(len(history.features.spec.names))), np.nan) if explain else None
-        return cls(np.full(n_rows, np.nan), np.zeros(n_rows, bool), np.full(n_rows, np.nan), reasons)
+        by_kind = np.full((n_rows, n_kinds), np.nan)
+        return cls(np.full(n_rows, np.nan), np.zeros(n_rows, bool), np.full(n_rows, np.nan), by_kind, reasons)
 
 
 def schedule_for(model: Model, n_features: int, wait: float, memory: int | None) -> Schedule:
@@ -52,6 +55,11 @@ def schedule_for(model: Model, n_features: int, wait: float, memory: int | None)
 
 def named_reasons(rows: np.ndarray | None, model: Model, spec: FeatureSpec, wait: float) -> Reasons | None:
     return None if rows is None else Reasons(rows, spec, model.horizon_for(wait))
+
+
+def named_kinds(by_kind: np.ndarray | None, kinds: tuple[str, ...]) -> dict[str, np.ndarray]:
+    """Each kind's chances by its name; none unless there are several, and the model tells them apart."""
+    return {} if by_kind is None else dict(zip(kinds, by_kind.T, strict=False))
 
 
 def take_rows(
@@ -75,10 +83,12 @@ def take_rows(
         scored = rows[done : done + len(predictions.score)]
         into.score[scored] = predictions.score
         into.flag[scored] = predictions.flag
+        if predictions.by_kind is not None:
+            into.by_kind[scored] = predictions.by_kind
         if into.reasons is not None:
             into.reasons[scored] = predictions.reasons
         turns = predictions.turns
-        presumed = (turns["role"] == NEGATIVE) & (turns["item"] >= first_item)
+        presumed = (turns["role"] == NEGATIVE) & (turns["cause"] == PRESUMPTION) & (turns["item"] >= first_item)
         into.doubt[rows[turns["item"][presumed] - first_item]] = 1 - predictions.confidence[presumed]
         done += len(scored)
         if progress:
@@ -91,4 +101,4 @@ def steps_of(schedule: Schedule, history: History, rows: np.ndarray) -> Iterator
     size = min(max(size, _SHORTEST_STEP), _LONGEST_STEP)
     for start in range(0, len(rows), size):
         part = history.select(rows[start : start + size])
-        yield schedule.admit(part.features.values, part.time, part.event_time)
+        yield schedule.admit(part.features.values, part.time, part.endings())

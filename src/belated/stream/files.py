@@ -18,7 +18,8 @@ from belated.errors import InputError
 from belated.io.header import Wanted
 from belated.io.sources import open_table, require_rows
 from belated.stream import commit_guru, roles, strays, timing
-from belated.stream.history import History
+from belated.stream.history import History, Outcomes
+from belated.stream.outcomes import Ended, read_outcomes
 from belated.stream.reading import NO_ITEMS, Scan, Stream
 
 
@@ -65,36 +66,55 @@ def scan_stream(
         schema, time = timing.read_item_times(reader, columns["time"], schema, known, wait)
         if not schema.preset:
             time = timing.refuse_stray_items(reader, columns["time"], time, known)
-    schema, event_time = read_events_of(reader, columns, schema, time, known.including(time))
+    schema, ended = read_events_of(reader, columns, schema, time, known.including(time), is_first)
+    if "outcome" in schema.roles and "outcome" not in columns:
+        require_outcomes(reader, schema.roles["outcome"].name, ended)
     is_valid: np.ndarray | bool = True
     if schema.preset:
-        features, is_valid = _read_preset(reader, schema, time, event_time, known)
+        features, is_valid = _read_preset(reader, schema, time, ended.time, known)
     else:
         schema, features = _read_features(reader, schema, columns)
     if is_first:
         for name in options.keep:
             reader.require(name, "Correct --keep.")
-    return Scan(reader, schema, History(features, time, event_time), columns, is_valid)
+    history = History(features, time, ended.time)
+    if "outcome" in columns:
+        history = history.with_outcomes(Outcomes.of(*ended, schema.outcomes.positive))
+    return Scan(reader, schema, history, columns, is_valid)
 
 
 def read_events_of(
-    reader: Reader, columns: dict[str, RawColumn], schema: Schema, time: np.ndarray, items: Span
-) -> tuple[Schema, np.ndarray]:
-    """Each row's event time, or NaN: from a column of times, or from a delay. A row labelled 0 has none."""
+    reader: Reader, columns: dict[str, RawColumn], schema: Schema, time: np.ndarray, items: Span, is_history: bool
+) -> tuple[Schema, Ended]:
+    """When and how each row ended: from a column of times, or from a delay. A row labelled 0 has no event.
+
+    Args:
+        is_history: As for `read_outcomes`.
+    """
     had_event = _read_labels(reader, columns["label"]) if "label" in columns else None
-    if "delay" in columns and had_event is not None:
-        return _read_delays(reader, columns["delay"], schema, time, had_event)
-    if "event_time" not in columns:
-        return schema, np.full(len(time), np.nan)
-    raw = columns["event_time"]
-    schema, event_time = timing.read_event_times(reader, raw, schema, time, items)
-    if had_event is not None:
-        is_undated = had_event & np.isnan(event_time) & reader.sound_rows()
-        reader.refuse(raw, is_undated, "but the row had an event", "Give its time.")
-        event_time = np.where(had_event, event_time, np.nan)
-    timing.refuse_early_events(reader, raw, event_time, time)
-    timing.refuse_stray_events(reader, raw, np.where(reader.sound_rows(), event_time, np.nan), items)
-    return schema, event_time
+    end_time = np.full(len(time), np.nan)
+    raw = columns.get("event_time")
+    if "delay" in columns and (had_event is not None or "outcome" in columns):
+        schema, end_time = _read_delays(reader, columns["delay"], schema, time, had_event)
+    elif raw is not None:
+        schema, end_time = timing.read_event_times(reader, raw, schema, time, items)
+        if had_event is not None:
+            is_undated = had_event & np.isnan(end_time) & reader.sound_rows()
+            reader.refuse(raw, is_undated, "but the row had an event", "Give its time.")
+            end_time = np.where(had_event, end_time, np.nan)
+    ended = Ended(end_time, np.zeros(len(time), np.int64))
+    if "outcome" in columns:
+        schema, ended = read_outcomes(reader, columns["outcome"], schema, end_time, is_history)
+    if raw is not None:
+        timing.refuse_early_events(reader, raw, ended.time, time)
+        timing.refuse_stray_events(reader, raw, np.where(reader.sound_rows(), ended.time, np.nan), items)
+    return schema, ended
+
+
+def require_outcomes(reader: Reader, name: str, ended: Ended) -> None:
+    """For a table that lacks the column of outcomes that earlier ones had. Its closings would pass for events."""
+    if not np.isnan(ended.time).all():
+        reader.require(name, "Each time of an outcome needs its kind.")
 
 
 def _read_labels(reader: Reader, raw: RawColumn) -> np.ndarray:
@@ -106,9 +126,11 @@ def _read_labels(reader: Reader, raw: RawColumn) -> np.ndarray:
 
 
 def _read_delays(
-    reader: Reader, raw: RawColumn, schema: Schema, time: np.ndarray, had_event: np.ndarray
+    reader: Reader, raw: RawColumn, schema: Schema, time: np.ndarray, had_event: np.ndarray | None
 ) -> tuple[Schema, np.ndarray]:
     column, delay = reader.numbers(raw, schema.roles["delay"], "Give a number of days.")
+    if had_event is None:  # the outcomes say what each delay led to
+        had_event = ~np.isnan(delay)
     if not schema.preset:  # which leaves such rows out
         is_undated = had_event & ~(delay >= 0) & reader.sound_rows()
         reader.refuse(raw, is_undated, "but the row had an event", "Give its delay in days, which is 0 or more.")

@@ -5,35 +5,39 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.data.features import Features
-
-# The kind of an outcome that is no event. The kinds of event count from 0.
-CLOSED = -1
+from belated.stream.endings import CLOSED, endings_of
 
 
 class Outcomes(NamedTuple):
-    """How each item ended, as it was told at the time.
+    """How each item ended, with any event that was taken back before that.
 
     Attributes:
-        time: When, or NaN for an item that is still open.
-        kind: The place of its kind of event in `names`, or `CLOSED`.
-        retracted: When its event was taken back, or NaN.
+        endings: A record for each item, as `endings.ENDING` lays it out.
         names: The kinds of event; none if events have no kinds.
     """
 
-    time: np.ndarray
-    kind: np.ndarray
-    retracted: np.ndarray
+    endings: np.ndarray
     names: tuple[str, ...] = ()
 
     @classmethod
-    def of_events(cls, event_time: np.ndarray, names: tuple[str, ...] = ()) -> "Outcomes":
-        """Events of the first kind, with nothing closed or retracted."""
-        return cls(event_time, np.zeros(len(event_time), np.int64), np.full(len(event_time), np.nan), names)
+    def of(cls, time: np.ndarray, kind: np.ndarray | int = 0, names: tuple[str, ...] = ()) -> "Outcomes":
+        """With nothing retracted."""
+        return cls(endings_of(time, kind), names)
+
+    @property
+    def time(self) -> np.ndarray:
+        """When each item ended, or NaN for one that is still open."""
+        return np.where(self.endings["time"] < np.inf, self.endings["time"], np.nan)
+
+    @property
+    def kind(self) -> np.ndarray:
+        """The place of each item's kind of event in `names`, or `CLOSED`; 0 for one that is open."""
+        return self.endings["kind"]
 
     @property
     def event_time(self) -> np.ndarray:
         """Of the events that stand, of any kind; else NaN."""
-        return np.where((self.kind != CLOSED) & np.isnan(self.retracted), self.time, np.nan)
+        return np.where(self.kind != CLOSED, self.time, np.nan)
 
     @property
     def closed_time(self) -> np.ndarray:
@@ -41,7 +45,7 @@ class Outcomes(NamedTuple):
         return np.where(self.kind == CLOSED, self.time, np.nan)
 
     def select(self, rows: np.ndarray | slice) -> "Outcomes":
-        return Outcomes(self.time[rows], self.kind[rows], self.retracted[rows], self.names)
+        return Outcomes(self.endings[rows], self.names)
 
 
 class History(NamedTuple):
@@ -66,7 +70,15 @@ class History(NamedTuple):
 
     def all_outcomes(self) -> Outcomes:
         """`outcomes`, or else its events as such."""
-        return self.outcomes or Outcomes.of_events(self.event_time)
+        return self.outcomes or Outcomes.of(self.event_time)
+
+    def endings(self) -> np.ndarray:
+        return self.all_outcomes().endings
+
+    @property
+    def kinds(self) -> tuple[str, ...]:
+        """The names of the kinds of event."""
+        return self.outcomes.names if self.outcomes else ()
 
     def delays(self) -> np.ndarray:
         """From each item that has an event to that event."""

@@ -1,7 +1,7 @@
 """A stream's items as they were read, and the reading of those that a Python caller gives."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -20,8 +20,9 @@ from belated.data.times import read_times
 from belated.data.words import as_text
 from belated.errors import InputError
 from belated.learners.base import Model
-from belated.stream import commit_guru, timing
-from belated.stream.history import History
+from belated.stream import commit_guru, endings, timing
+from belated.stream.history import History, Outcomes
+from belated.stream.outcomes import read_outcomes
 
 NO_ITEMS = Span()
 
@@ -61,6 +62,7 @@ class Scan:
     Attributes:
         columns: The source's column for each role that it has.
         is_valid: The rows that a preset does not leave out.
+        others: The readers of the tables that were joined to it, by their names.
     """
 
     reader: Reader
@@ -68,6 +70,7 @@ class Scan:
     history: History
     columns: dict[str, RawColumn]
     is_valid: np.ndarray | bool = True
+    others: Mapping[str, Reader] = field(default_factory=dict)
 
     def sound_history(self) -> History:
         return _only(self.history, self.reader.sound_rows() & self.is_valid)
@@ -84,8 +87,12 @@ class Scan:
         return {name: raw.select(is_kept).cells for name in names if (raw := self.reader.table.find(name))}
 
 
-def scan_given(X: Any, time: Any, event_time: Any, options: Options, schema: Schema, known: Span = NO_ITEMS) -> Scan:
+def scan_given(
+    X: Any, time: Any, event_time: Any, options: Options, schema: Schema, known: Span = NO_ITEMS, outcome: Any = None
+) -> Scan:
     """Read a frame or an array, and its times. A frame needs every feature of the schema, an array also their order."""
+    is_history = not schema.features
+    schema = schema.with_named_outcomes(options)
     table = RawTable([], np.arange(len(X))) if isinstance(X, Features) else raw_table(X, schema.spec.names or None)
     columns = {"time": raw_column("time", time)}
     if event_time is not None:
@@ -95,7 +102,7 @@ def scan_given(X: Any, time: Any, event_time: Any, options: Options, schema: Sch
         features = X
     else:
         schema, features = _read_given_features(reader, schema)
-    lengths = [len(features), *(len(each) for each in (time, event_time) if each is not None)]
+    lengths = [len(features), *(len(each) for each in (time, event_time, outcome) if each is not None)]
     if len(set(lengths)) > 1:
         raise InputError(f"X and the times must be equally long, not {', '.join(map(str, lengths))}.")
     schema, times = timing.read_item_times(reader, columns["time"], schema, known)
@@ -105,14 +112,38 @@ def scan_given(X: Any, time: Any, event_time: Any, options: Options, schema: Sch
         schema, event_times = timing.read_event_times(
             reader, columns["event_time"], schema, times, known.including(times)
         )
+    kind: np.ndarray | int = 0
+    if outcome is not None:
+        columns["outcome"] = raw_column("outcome", outcome)
+        schema, (event_times, kind) = read_outcomes(reader, columns["outcome"], schema, event_times, is_history)
+    elif not np.isnan(event_times).all():
+        require_one_kind(schema)
+    if event_time is not None:
         timing.refuse_early_events(reader, columns["event_time"], event_times, times)
     times, event_times = (np.require(each, float, ("C", "W")) for each in (times, event_times))
-    return Scan(reader, schema, History(features, times, event_times), columns)
+    history = History(features, times, event_times)
+    if outcome is not None:
+        history = history.with_outcomes(Outcomes.of(event_times, kind, schema.outcomes.positive))
+    return Scan(reader, schema, history, columns)
 
 
-def as_history(X: Any, time: Any, event_time: Any, options: Options | None = None) -> History:
+def require_one_kind(schema: Schema) -> None:
+    """Refuse events of no kind, where there are several."""
+    if len(kinds := schema.outcomes.positive) > 1:
+        raise InputError(f"Each event needs its outcome, since there are several kinds: {', '.join(kinds)}.")
+
+
+def as_history(
+    X: Any, time: Any, event_time: Any, options: Options | None = None, outcome: Any = None, retracted: Any = None
+) -> History:
     """Check and convert a whole history that a Python caller gives."""
-    history = scan_given(X, time, event_time, options or Options.from_python(), Schema()).finish().history
+    options = options or Options.from_python()
+    if options.positive and outcome is None:
+        raise InputError("positive names kinds of outcome. Give outcome too.")
+    scan = scan_given(X, time, event_time, options, Schema(), outcome=outcome)
+    if retracted is not None:
+        scan = _with_retractions(scan, retracted)
+    history = scan.finish().history
     if len(history.time) == 0:
         raise InputError("There are no rows. Give at least one item.")
     return history
@@ -139,6 +170,20 @@ def refuse_slips(history: History, **durations: object) -> None:
         usual_delay = float(np.median(delays)) if len(delays) else np.inf
         for name, value in written.items():
             refuse_minutes_for_months(value, name, float(np.ptp(history.time)), usual_delay)
+
+
+def _with_retractions(scan: Scan, retracted: Any) -> Scan:
+    history = scan.history
+    if len(retracted) != len(history.time):
+        raise InputError("X and retracted must be equally long.")
+    raw = raw_column("retracted", retracted)
+    _, time = timing.read_event_times(scan.reader, raw, scan.schema, history.time, NO_ITEMS.including(history.time))
+    is_idle = ~np.isnan(time) & np.isnan(history.event_time)
+    scan.reader.refuse(raw, is_idle, "but the item has no event to take back")
+    rows = np.flatnonzero(~np.isnan(time))
+    outcomes = history.all_outcomes()
+    endings.settle(outcomes.endings, rows, time[rows], np.full(len(rows), endings.RETRACTED))
+    return replace(scan, history=history.with_outcomes(outcomes))
 
 
 def _read_given_features(reader: Reader, schema: Schema) -> tuple[Schema, Features]:

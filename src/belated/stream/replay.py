@@ -1,7 +1,7 @@
 """Replay a history as it unfolded."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from belated.data.durations import Duration, as_duration
 from belated.data.options import Options
 from belated.errors import require_count
 from belated.learners.base import Model, Offer, require_offer
+from belated.learners.competing import n_scored_kinds, start_learner
 from belated.learners.foreign import ForeignModel
 from belated.learners.reasons import Reasons
-from belated.stream.engine import Taken, named_reasons, schedule_for, take_rows
+from belated.stream.engine import Taken, named_kinds, named_reasons, schedule_for, take_rows
 from belated.stream.history import History, time_order
 from belated.stream.reading import as_history, refuse_slips
 
@@ -27,6 +28,7 @@ class Replay:
         doubt: For an item that was presumed negative, the chance given then that this was wrong; else NaN.
         suspicion: Hindsight's chance of that as of the last item, for those still presumed negative; else NaN.
         reasons: With `explain`, what each feature added to each item's log-odds, by the feature's name.
+        by_kind: With several kinds of event, Hindsight's chance of each, by its name. They sum to `score`.
         expired_events: Events that came after their item had left the memory, and taught nothing.
     """
 
@@ -36,6 +38,7 @@ class Replay:
     suspicion: np.ndarray
     reasons: Reasons | None
     expired_events: int
+    by_kind: dict[str, np.ndarray] = field(default_factory=dict)
 
     def suspects(self, n: int = 10) -> np.ndarray:
         """The rows of the `n` presumed negatives most likely to be hiding an event, likeliest first."""
@@ -54,6 +57,11 @@ def replay(
     event_time: Any,
     wait: Duration = "15d",
     *,
+    outcome: Any = None,
+    positive: Any = (),
+    closed: Any = (),
+    open: Any = (),
+    retracted: Any = None,
     text: Collection[str] = (),
     missing: Collection[Any] = (),
     decimal: str | None = None,
@@ -73,6 +81,10 @@ def replay(
         time: When each item arrived, as Unix time, datetimes or written dates, in any order.
         event_time: When each item's event came; NaN, NaT or None where there is none.
         wait: After this long with no event, an item is presumed negative.
+        outcome: How each item ended at its `event_time`, such as "repaid" or "default".
+        positive: The outcome that is an event, or a list of them. Any other closes its item, but for those in `open`.
+        closed, open: Outcomes that close an item, and those that mean "not yet".
+        retracted: When each item's event was taken back, if it was.
         text: Columns to read as categories although they hold numbers.
         missing: More values that stand for a gap, or for "no event".
         decimal, date_order: "point" or "comma", and "dmy" or "mdy", for text that leaves them open.
@@ -91,9 +103,17 @@ def replay(
     True
     """
     options = Options.from_python(
-        text=text, missing=missing, decimal=decimal, date_order=date_order, time_unit=time_unit, time_origin=time_origin
+        positive=positive,
+        closed=closed,
+        open=open,
+        text=text,
+        missing=missing,
+        decimal=decimal,
+        date_order=date_order,
+        time_unit=time_unit,
+        time_origin=time_origin,
     )
-    history = as_history(X, time, event_time, options)
+    history = as_history(X, time, event_time, options, outcome, retracted)
     refuse_slips(history, wait=wait, horizon=getattr(model, "horizon", None))
     if threads is not None:
         require_count("threads", threads, 1, 4_096)
@@ -119,12 +139,13 @@ def replay_history(
         require_offer(model.offers, Offer.REASONS)
     spec = history.features.spec
     schedule = schedule_for(model, len(spec.names), wait, memory)
-    learner = model.start(spec, wait)
+    learner = start_learner(model, spec, wait, history.kinds)
     order = time_order(history.time)
-    taken = Taken.blank(history, explain)
+    taken = Taken.blank(history, explain, n_scored_kinds(model, history.kinds))
     take_rows(schedule, learner, history, order, taken, threads=threads, progress=progress)
     suspicion = np.full(len(order), np.nan)
     items = schedule.presumed()
     suspicion[order[items]] = learner.suspicion(schedule.features, items, schedule.clock)
     reasons = named_reasons(taken.reasons, model, spec, wait)
-    return Replay(taken.score, taken.flag, taken.doubt, suspicion, reasons, schedule.expired_events)
+    by_kind = named_kinds(taken.by_kind, history.kinds)
+    return Replay(taken.score, taken.flag, taken.doubt, suspicion, reasons, schedule.expired_events, by_kind)

@@ -21,8 +21,10 @@ def with_named_roles(schema: Schema, options: Options) -> Schema:
         raise InputError("This state was not made with that preset. Leave out --preset, or start a new state.")
     if options.preset and (options.ignore or options.text):
         raise InputError("The preset chooses its own features. Leave out --ignore and --text, or --preset.")
-    schema = replace(schema, preset=schema.preset or options.preset)
-    if options.delay and not (options.label or schema.preset or "label" in schema.roles):
+    schema = replace(schema, preset=schema.preset or options.preset).with_named_outcomes(options)
+    if options.delay and not (
+        options.label or options.outcome or schema.preset or {"label", "outcome"} & {*schema.roles}
+    ):
         raise InputError("--label and --delay go together: whether each item had an event, and after how many days.")
     for role in _KINDS:
         if getattr(options, role) and role not in schema.roles:
@@ -32,7 +34,8 @@ def with_named_roles(schema: Schema, options: Options) -> Schema:
 
 def new_column(role: str, name: str, options: Options) -> Column:
     """`--missing 0` is about values, so it does not reach a label or an id."""
-    return Column.named(name, options, _KINDS[role]) if _KINDS[role] == Kind.TIME else Column(name, _KINDS[role])
+    kind = _KINDS.get(role, Kind.TEXT)
+    return Column.named(name, options, kind) if kind == Kind.TIME else Column(name, kind)
 
 
 def names_for(role: str, schema: Schema, options: Options) -> tuple[str, ...]:
@@ -50,9 +53,11 @@ def roles_of(schema: Schema, options: Options) -> list[str]:
     by_delay = not options.event_time and (
         options.delay or "delay" in schema.roles or (schema.preset and "event_time" not in schema.roles)
     )
-    if by_delay:
-        return ["time", "label", "delay", "id"]
-    return ["time", "event_time", *(["label"] if "label" in schema.roles else []), "id"]
+    # With a table of events, --positive alone speaks of that table's outcomes.
+    has_outcomes = options.outcome or "outcome" in schema.roles or (options.positive and options.events is None)
+    has_labels = "label" in schema.roles or (by_delay and not has_outcomes)
+    optional = {"label": has_labels, "outcome": has_outcomes}
+    return ["time", *(role for role in optional if optional[role]), "delay" if by_delay else "event_time", "id"]
 
 
 def find_roles(reader: Reader, schema: Schema, needs_events: bool) -> dict[str, RawColumn]:
@@ -65,13 +70,14 @@ def find_roles(reader: Reader, schema: Schema, needs_events: bool) -> dict[str, 
             is_needed = bool(options.id) or (not schema.preset and names != ("id",))
         else:
             is_needed = role == "time" or needs_events or (role == "delay" and "label" in columns)
+            is_needed |= role == "outcome" and bool(options.outcome) and options.events is None and not schema.features
         raw = reader.table.find(*names)
         if raw is None and is_needed:
             reader.require(names[0], _cure(reader, schema, role))
         elif raw is not None:
             columns[role] = raw
             reader.refuse_twins(raw)
-    if "delay" in columns and "label" not in columns and not needs_events:
+    if "delay" in columns and not {"label", "outcome"} & {*columns} and not needs_events:
         reader.problems.append(Problem("There is a delay, but no label beside it.", _cure(reader, schema, "label")))
     return columns
 

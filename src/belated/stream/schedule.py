@@ -1,5 +1,6 @@
 """The label schedule: which labels fall due before which item. It takes one item at a time, or many."""
 
+import math
 from copy import copy
 from typing import Self
 
@@ -7,31 +8,34 @@ import numpy as np
 
 from belated.compiled import Record, inline, kernel
 from belated.errors import require_count
-from belated.features.step import NEGATIVE, POSITIVE, SCORE, TURN, Step, lengthened
-from belated.io.archive import Archive, require_sound
+from belated.features.step import CLOSING, NEGATIVE, POSITIVE, PRESUMPTION, RETRACTION, SCORE, TURN, Step, lengthened
+from belated.io.archive import require_sound
+from belated.stream import endings, heap
+from belated.stream.endings import CLOSED, ENDING, RETRACTED
 
 # How many of the latest items can still take an event once their wait has ended.
 DEFAULT_MEMORY = 1_000_000
 
 # The status of a remembered item.
-WAITING = 0  # its wait has not ended, and no event is reported
-PRESUMED = 1  # its wait has ended with no event reported, so it is presumed negative
+WAITING = 0  # its wait has not ended, and no outcome is reported
+PRESUMED = 1  # its wait has ended with no outcome reported, so it is presumed negative
 CONFIRMED = 2  # an event is reported
+SURELY_NEGATIVE = 3  # it is closed
 
-# What the kernels answer. They can't allocate, so when an array is full they change nothing and ask for room.
+# The kernels can't allocate, so when an array is full they change nothing and give this answer.
 _NEEDS_ROOM = -1
-_ALREADY_KNOWN = 0
-_QUEUED = 1
+# An item may come with a retracted event, its retraction, and a later outcome.
+_MOST_NEWS_OF_AN_ITEM = 3
 
 ITEM = np.dtype(
     [
         ("time", np.float64),  # the clock's when the item came, and so later than `stated_time` in an old item
         ("stated_time", np.float64),
-        ("event_time", np.float64),  # infinite until an event is known
+        ("taught_time", np.float64),  # of the outcome that has fallen due and still holds; infinite if none does
+        ("taught_kind", np.int64),
     ]
 )
-_EVENT = np.dtype([("time", np.float64), ("item", np.int64)])
-_STATE = np.dtype(
+STATE = np.dtype(
     [
         ("wait", np.float64),
         ("memory", np.int64),
@@ -46,14 +50,13 @@ _STATE = np.dtype(
         ("first_open", np.int64),  # every item before this one is older than that
     ]
 )
-_RELEASED_STATE = np.dtype(_STATE.descr[:-2])
 
 
 class Schedule:
     """Holds items until their labels are due.
 
     An item is remembered while it waits, and after that while it is among the latest `memory`.
-    Waits end in the order of arrival, so a cursor finds them; events queue in a heap.
+    Waits end in the order of arrival, so a cursor finds them; news queues in a heap.
 
     Args:
         n_features: The number of features of each item.
@@ -64,15 +67,16 @@ class Schedule:
 
     def __init__(self, n_features: int, wait: float, memory: int = DEFAULT_MEMORY, open_for: float = 0.0) -> None:
         require_count("memory", memory, 1, 2**40)
-        self.state = np.zeros(1, _STATE)
+        self.state = np.zeros(1, STATE)
         self.state["wait"] = wait
         self.state["memory"] = memory
         self.state["open_for"] = open_for
         self.state["clock"] = -np.inf
         # Rings whose length is a power of two: item i is at i % length.
         self.items = np.zeros(1, ITEM)
+        self.endings = np.zeros(1, ENDING)
         self.features = np.zeros((1, n_features))
-        self.events = np.zeros(1, _EVENT)  # a heap, with the earliest first
+        self.events = np.zeros(1, heap.ENTRY)
         self._turns = np.empty(0, TURN)
 
     @property
@@ -94,52 +98,50 @@ class Schedule:
         return self.items["stated_time"].item(item % len(self.items))
 
     def statuses(self, items: np.ndarray) -> np.ndarray:
-        """`WAITING`, `PRESUMED` or `CONFIRMED` for each of some remembered items."""
-        has_event = self._event_times(items) < np.inf
-        wait_has_ended = items < self.state["first_waiting"]
-        without_event = np.where(wait_has_ended, PRESUMED, WAITING)
-        return np.where(has_event, CONFIRMED, without_event)
+        """`WAITING`, `PRESUMED`, `CONFIRMED` or `SURELY_NEGATIVE` for each of some remembered items."""
+        ending = self.endings[items % len(self.endings)]
+        while_open = np.where(items < self.state["first_waiting"], PRESUMED, WAITING)
+        once_ended = np.where(ending["kind"] == CLOSED, SURELY_NEGATIVE, CONFIRMED)
+        return np.where(ending["time"] < np.inf, once_ended, while_open)
 
     def presumed(self) -> np.ndarray:
-        """The remembered items whose wait has ended, and that have had no event before the clock."""
+        """The remembered items whose wait has ended, that are not closed, and that had no event before the clock."""
         items = np.arange(self.remembered().start, self.state["first_waiting"].item())
-        return items[self._event_times(items) >= self.clock]
+        ending = self.endings[items % len(self.endings)]
+        return items[(ending["time"] >= self.clock) & (ending["kind"] != CLOSED)]
 
-    def admit(self, features: np.ndarray, times: np.ndarray, event_times: np.ndarray) -> Step:
+    def admit(self, features: np.ndarray, times: np.ndarray, known: np.ndarray) -> Step:
         """Take items in, and move the clock on to the latest.
 
         Args:
             features: One row for each item.
             times: When each item arrived.
-            event_times: The event already known for each item, or NaN. An event waits for its time.
+            known: The ending that is already known for each item. News waits for its time.
 
         Returns:
             The items, each after the labels that fell due before it.
         """
         while True:
             n_turns = _admit(
-                self.state, self.items, self.features, self.events, features, times, event_times, self._turns
+                self.state, self.items, self.endings, self.features, self.events, features, times, known, self._turns
             )
             if n_turns != _NEEDS_ROOM:
                 return Step(self._turns[:n_turns], self.features, len(times))
             self._grow(len(times))
 
-    def report(self, item: int, time: float) -> bool:
-        """Queue the event of a remembered item, and say whether it was news.
-
-        Of two reports the earlier stands, unless the clock has passed the other.
-        """
-        while True:
-            answer = _report(self.state, self.items, self.events, item, time)
-            if answer != _NEEDS_ROOM:
-                return answer == _QUEUED
+    def report(self, item: int, time: float, kind: int = 0) -> int:
+        """Queue an event, a closing or a retraction of a remembered item. Gives the answer of `endings.tell`."""
+        while (answer := _report(self.state, self.endings, self.events, item, time, kind)) == _NEEDS_ROOM:
             self._grow(1)
+        return answer
 
-    def twin(self) -> Self:
-        """A copy that can take items without changing this one. The rings are shared: new items go in free places."""
+    def twin(self, until: float) -> Self:
+        """A copy that can take items up to a time. It shares the rings, as new items go in free places."""
         twin = copy(self)
         twin.state = self.state.copy()
         twin.events = self.events.copy()
+        if self.state["queued_events"] and self.events[0]["time"] < until:  # teaching marks the items
+            twin.items = self.items.copy()
         return twin
 
     def inherit(self, earlier: "Schedule") -> None:
@@ -155,22 +157,19 @@ class Schedule:
             "schedule": self.state,
             "events": self.events[:n_queued],
             "items": self.unroll(self.items),
+            "endings": self.unroll(self.endings),
             "features": self.unroll(self.features),
         }
 
-    def restore(self, archive: Archive, is_released: bool = False) -> None:
+    def restore(self, arrays: dict[str, np.ndarray]) -> None:
         """Load what `arrays` gave into a new schedule with the same settings, and refuse it if it is unsound."""
         wait = self.state["wait"].item()
         memory = self.state["memory"].item()
-        if is_released:  # format version 1, which kept no item for being open
-            [saved] = archive.array("schedule", _RELEASED_STATE)
-            self.state[list(_RELEASED_STATE.names or ())] = saved
-            self.state["first_open"] = max(0, min(saved["first_waiting"], saved["items"] - memory))
-        else:
-            archive.read_into("schedule", self.state)
+        require_sound(arrays["schedule"].shape == self.state.shape)
+        self.state[:] = arrays["schedule"]
         state = self.state[0]
-        events = archive.array("events", _EVENT)
-        items = archive.array("items", ITEM)
+        events = arrays["events"]
+        items = arrays["items"]
 
         require_sound(state["wait"] == wait, state["memory"] == memory)
         require_sound(0 <= state["first_waiting"] <= state["items"], 0 <= state["first_open"] <= state["items"])
@@ -179,7 +178,8 @@ class Schedule:
         require_sound(np.isfinite(items["time"]), state["clock"] < np.inf)
 
         self.items = self.roll(items, self.items)
-        self.features = self.roll(archive.array("features", float), self.features)
+        self.endings = self.roll(arrays["endings"], self.endings)
+        self.features = self.roll(arrays["features"], self.features)
         # The spare place keeps the heap from being empty, which doubling could not lengthen.
         self.events = np.concatenate([events, self.events])
 
@@ -200,14 +200,12 @@ class Schedule:
         remembered = self.remembered()
         return np.arange(remembered.start, remembered.stop) % len(ring)
 
-    def _event_times(self, items: np.ndarray) -> np.ndarray:
-        return self.items["event_time"][items % len(self.items)]
-
     def _grow(self, n_new: int) -> None:
-        """Make room for `n_new` more items, and as many events."""
+        """Make room for `n_new` more items, and their news."""
         n_items = len(self.remembered()) + n_new
-        n_events = self.state["queued_events"].item() + n_new
+        n_events = self.state["queued_events"].item() + _MOST_NEWS_OF_AN_ITEM * n_new
         self.items = lengthened(self.items, n_items)
+        self.endings = lengthened(self.endings, n_items)
         self.features = lengthened(self.features, n_items)
         self.events = lengthened(self.events, n_events)
         self._turns = np.empty(_most_turns(len(self.items), len(self.events)), TURN)
@@ -222,7 +220,7 @@ def first_remembered(state: Record) -> int:
 
 @kernel
 def _most_turns(n_items: int, n_events: int) -> int:
-    """The bound on a step: each item may be scored and presumed negative, and each event may fall due."""
+    """The bound on a step: each item may be scored and presumed negative, and each piece of news may fall due."""
     return 2 * n_items + n_events
 
 
@@ -230,11 +228,12 @@ def _most_turns(n_items: int, n_events: int) -> int:
 def _admit(
     states: np.ndarray,
     items: np.ndarray,
+    ends: np.ndarray,
     features: np.ndarray,
     events: np.ndarray,
     new_features: np.ndarray,
     times: np.ndarray,
-    event_times: np.ndarray,
+    known: np.ndarray,
     turns: np.ndarray,
 ) -> int:
     """Write the turns that the new items bring, and count them; or answer `_NEEDS_ROOM`."""
@@ -243,7 +242,7 @@ def _admit(
     n_remembered = state.items - first_remembered(state)
     if (
         len(items) < n_remembered + n_new
-        or len(events) < state.queued_events + n_new
+        or len(events) < state.queued_events + _MOST_NEWS_OF_AN_ITEM * n_new
         or len(turns) < _most_turns(len(items), len(events))
     ):
         return _NEEDS_ROOM
@@ -252,37 +251,43 @@ def _admit(
     for new in range(n_new):
         state.old_items += times[new] < state.clock
         state.clock = max(state.clock, times[new])
-        n_turns = _release_labels(state, items, events, turns, n_turns)
+        n_turns = _release_labels(state, items, ends, events, turns, n_turns)
         while (
             state.first_open < state.items and items[_slot(items, state.first_open)].time + state.open_for < state.clock
         ):
             state.first_open += 1
 
         item = state.items
-        n_turns = _add_turn(turns, n_turns, item, SCORE, state.clock)
+        n_turns = _add_turn(turns, n_turns, item, SCORE, state.clock, PRESUMPTION, 0, 0.0)
         slot = _slot(items, item)
         for column in range(features.shape[1]):
             features[slot, column] = new_features[new, column]
         items[slot].time = state.clock
         items[slot].stated_time = times[new]
-        items[slot].event_time = np.inf
-        if not np.isnan(event_times[new]):
-            _queue_event(state, items, events, item, event_times[new])
+        items[slot].taught_time = np.inf
+        items[slot].taught_kind = 0
+        ends[slot] = known[new]
+        for time in (known[new].retracted_event_time, known[new].retraction_time, known[new].time):
+            if math.isfinite(time):
+                _queue(state, events, item, time)
         state.items += 1
     return n_turns
 
 
 @kernel
-def _report(states: np.ndarray, items: np.ndarray, events: np.ndarray, item: int, time: float) -> int:
-    """Queue one event, and answer `_QUEUED`, `_ALREADY_KNOWN` or `_NEEDS_ROOM`."""
+def _report(states: np.ndarray, ends: np.ndarray, events: np.ndarray, item: int, time: float, kind: int) -> int:
+    """Tell an item one piece of news, and queue it if it may have to be taught; or answer `_NEEDS_ROOM`."""
     state = states[0]
-    known_time = items[_slot(items, item)].event_time
-    if known_time <= time or known_time < state.clock:
-        return _ALREADY_KNOWN
     if state.queued_events == len(events):
         return _NEEDS_ROOM
-    _queue_event(state, items, events, item, time)
-    return _QUEUED
+    ending = ends[_slot(ends, item)]
+    earlier_retraction = ending.retraction_time
+    answer = endings.tell(ending, time, kind, state.clock)
+    if kind != RETRACTED and answer == endings.TAKEN:
+        _queue(state, events, item, time)
+    elif ending.retraction_time > earlier_retraction:
+        heap.push(state, events, ending.retraction_time, item)
+    return answer
 
 
 @inline
@@ -292,14 +297,15 @@ def _slot(ring: np.ndarray, item: int) -> int:
 
 
 @inline
-def _queue_event(state: Record, items: np.ndarray, events: np.ndarray, item: int, time: float) -> None:
-    items[_slot(items, item)].event_time = time
+def _queue(state: Record, events: np.ndarray, item: int, time: float) -> None:
     state.late_events += time < state.clock
-    _push(state, events, time, item)
+    heap.push(state, events, time, item)
 
 
 @inline
-def _release_labels(state: Record, items: np.ndarray, events: np.ndarray, turns: np.ndarray, n_turns: int) -> int:
+def _release_labels(
+    state: Record, items: np.ndarray, ends: np.ndarray, events: np.ndarray, turns: np.ndarray, n_turns: int
+) -> int:
     """Add every label due strictly before the clock, by due time and then by item. Give the new count of turns."""
     while True:
         waiting = items[_slot(items, state.first_waiting)]
@@ -316,71 +322,53 @@ def _release_labels(state: Record, items: np.ndarray, events: np.ndarray, turns:
 
         if min(wait_end, event_time) >= state.clock:
             return n_turns
-        if _precedes(wait_end, state.first_waiting, event_time, event_item):
-            if waiting.event_time > wait_end:
-                n_turns = _add_turn(turns, n_turns, state.first_waiting, NEGATIVE, wait_end)
+        if heap.precedes(wait_end, state.first_waiting, event_time, event_item):
+            if waiting.taught_time == np.inf:
+                n_turns = _add_turn(turns, n_turns, state.first_waiting, NEGATIVE, wait_end, PRESUMPTION, 0, 0.0)
             state.first_waiting += 1
         else:
-            _pop(state, events)
+            heap.pop(state, events)
             if event_item < first_remembered(state):
                 state.expired_events += 1
-            elif items[_slot(items, event_item)].event_time == event_time:  # or an earlier report replaced this one
-                n_turns = _add_turn(turns, n_turns, event_item, POSITIVE, event_time)
+            else:
+                slot = _slot(items, event_item)
+                n_turns = _teach(state, items[slot], ends[slot], event_item, event_time, turns, n_turns)
 
 
 @inline
-def _add_turn(turns: np.ndarray, n_turns: int, item: int, role: int, time: float) -> int:
+def _teach(state: Record, record: Record, ending: Record, item: int, time: float, turns: np.ndarray, count: int) -> int:
+    """Add the turn for an item's news at this time, unless other news has replaced it. Give the new count of turns."""
+    if record.taught_time < np.inf:
+        if time != ending.retraction_time or record.taught_kind == CLOSED:
+            return count
+        count = _add_turn(turns, count, item, NEGATIVE, time, RETRACTION, record.taught_kind, record.taught_time)
+        record.taught_time = np.inf
+        return count
+    if time == ending.time:
+        record.taught_kind = ending.kind
+    # An event that is taken back before the next item comes is never taught.
+    elif time == ending.retracted_event_time and ending.retraction_time >= state.clock:
+        record.taught_kind = ending.retracted_kind
+    else:
+        return count
+    record.taught_time = time
+    if record.taught_kind != CLOSED:
+        return _add_turn(turns, count, item, POSITIVE, time, PRESUMPTION, record.taught_kind, time)
+    if item >= state.first_waiting:  # or it is a negative already
+        return _add_turn(turns, count, item, NEGATIVE, time, CLOSING, 0, 0.0)
+    return count
+
+
+@inline
+def _add_turn(
+    turns: np.ndarray, n_turns: int, item: int, role: int, time: float, cause: int, kind: int, event_time: float
+) -> int:
     """Append a turn, and give the new count."""
     turn = turns[n_turns]
     turn.item = item
     turn.role = role
     turn.time = time
+    turn.cause = cause
+    turn.kind = kind
+    turn.event_time = event_time
     return n_turns + 1
-
-
-# The heap of events
-
-
-@inline
-def _precedes(time: float, item: int, other_time: float, other_item: int) -> bool:
-    """Whether one label falls due before another. At the same time, the older item's comes first."""
-    return (time < other_time) | ((time == other_time) & (item < other_item))
-
-
-@inline
-def _is_earlier(event: Record, other: Record) -> bool:
-    return _precedes(event.time, event.item, other.time, other.item)
-
-
-@inline
-def _push(state: Record, heap: np.ndarray, time: float, item: int) -> None:
-    """Add an event at the end of the heap, and sift it up."""
-    hole = state.queued_events
-    state.queued_events += 1
-    while hole > 0:
-        parent = (hole - 1) // 2
-        if not _precedes(time, item, heap[parent].time, heap[parent].item):
-            break
-        heap[hole] = heap[parent]
-        hole = parent
-    heap[hole].time = time
-    heap[hole].item = item
-
-
-@inline
-def _pop(state: Record, heap: np.ndarray) -> None:
-    """Remove the earliest event, and sift the last one down from its place."""
-    state.queued_events -= 1
-    size = state.queued_events
-    last = heap[size]
-    hole = 0
-    while 2 * hole + 1 < size:
-        child = 2 * hole + 1
-        if child + 1 < size:
-            # Either child is as likely to be the earlier, so a branch would often be mispredicted.
-            child += _is_earlier(heap[child + 1], heap[child])
-        if not _is_earlier(heap[child], last):
-            break
-        heap[hole] = heap[child]
-        hole = child
-    heap[hole] = last

@@ -6,6 +6,8 @@ import numpy as np
 
 from belated.compiled import lanes
 
+# The delay of a new entry that takes back its item's event.
+TAKEN_BACK = -1.0
 # Events may fill this share of the casebook however many other items there are, and any room that those leave.
 _EVENT_SHARE = 3 / 8
 # Keeps the recency weight of a very old entry above 0.
@@ -61,7 +63,11 @@ class Casebook:
         uniform_draw = 1 - random.random(len(values))
         new_table = np.vstack([new, uniform_draw, np.ones(len(values))])
         candidates = Entries(*np.hstack([self.table[:, :n_old], new_table]))
-        _drop_superseded(candidates, Entries(*new_table))
+        if (is_retraction := candidates.delay == TAKEN_BACK).any():
+            candidates.inclusion_probability[is_before_retraction(candidates.item, is_retraction)] = 0
+            candidates.delay[is_retraction] = np.inf
+            Entries(*new_table).delay[is_retraction[n_old:]] = np.inf
+        _drop_superseded(candidates, Entries(*(row[n_old:] for row in candidates)))
         self._sample_to_size(candidates, half_life)
 
         old.inclusion_probability[:] = candidates.inclusion_probability[:n_old]
@@ -86,9 +92,17 @@ class Casebook:
         _priority_sample(candidates, others, self.size - room_for_events, half_life)
 
 
+def is_before_retraction(items: np.ndarray, is_retraction: np.ndarray) -> np.ndarray:
+    """Which entries are followed by a retraction for the same item. At least one entry is a retraction."""
+    last_first = np.flatnonzero(is_retraction)[::-1]
+    retracted, firsts = np.unique(items[last_first], return_index=True)
+    places = np.minimum(np.searchsorted(retracted, items), len(retracted) - 1)
+    return (retracted[places] == items) & (np.arange(len(items)) < last_first[firsts][places])
+
+
 def _drop_superseded(candidates: Entries, new: Entries) -> None:
     """Drop the "no event yet" entry of each item whose event is among the `new` entries."""
-    items_with_event = new.item[new.delay < np.inf].astype(np.int64)
+    items_with_event = new.item[(new.delay < np.inf) & (new.inclusion_probability > 0)].astype(np.int64)
     if len(items_with_event):
         is_same_item = np.isin(candidates.item.astype(np.int64), items_with_event)
         candidates.inclusion_probability[is_same_item & (candidates.delay == np.inf)] = 0

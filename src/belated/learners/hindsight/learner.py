@@ -18,6 +18,7 @@ from belated.features.terms import CONTEXT, OfValue, Term
 from belated.io.archive import require_sound
 from belated.learners.base import LiveLearner, Predictions
 from belated.learners.hindsight import blend, delays, flags
+from belated.learners.hindsight.casebook import TAKEN_BACK
 from belated.learners.hindsight.droughts import drought_shift
 from belated.learners.hindsight.inbox import DELAY, INBOX_SIZE, ITEM, TIME, collect
 from belated.learners.hindsight.risk import sigmoid
@@ -151,7 +152,9 @@ class HindsightLearner(LiveLearner):
         self.memos = grown["memos"]
         self.histories.notes = grown["histories"]
         require_sound(0 <= state["in_inbox"] <= INBOX_SIZE, state["items"] >= 0)
-        require_sound(np.isfinite(self.inbox[[ITEM, TIME]]), self.inbox[DELAY] >= 0, np.isfinite(self.memos["time"]))
+        require_sound(
+            np.isfinite(self.inbox[[ITEM, TIME]]), self.inbox[DELAY] >= TAKEN_BACK, np.isfinite(self.memos["time"])
+        )
         self.trainer.restore()
         self.histories.restore(grown)
         self.booster.restore(grown)

@@ -199,8 +199,8 @@ class Booster:
     def thin(self, n_items: int) -> float:
         """Count the new events, and cut the sample to size. Gives the half-life in items."""
         entries = self.sample.entries[: self.sample.size]
-        self.state["events"] += np.count_nonzero(entries["is_uncounted"])
-        event_rate = (self.state["events"].item() + 1) / (n_items + 1)
+        self.state["events"] += entries["new_events"].sum()
+        event_rate = (max(self.state["events"].item(), 0) + 1) / (n_items + 1)
         half_life = _HALF_LIFE_IN_EVENTS / event_rate
         self.sample.thin(n_items, half_life, event_rate)
         return half_life

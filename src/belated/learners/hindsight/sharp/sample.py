@@ -4,8 +4,9 @@ import numpy as np
 
 from belated.compiled import kernel
 from belated.compiled.random import uniform
-from belated.features.step import POSITIVE, SCORE, lengthened
+from belated.features.step import POSITIVE, RETRACTION, SCORE, lengthened
 from belated.io.archive import require_sound
+from belated.learners.hindsight.casebook import is_before_retraction
 from belated.learners.hindsight.risk import sigmoid
 from belated.learners.hindsight.sharp.timing import N_HAZARDS
 
@@ -33,7 +34,7 @@ ENTRY = np.dtype(
         ("draw", np.float64),  # uniform in (0, 1]; the entry stays while this is below `inclusion`
         ("inclusion", np.float64),  # the probability of having been kept so far
         ("is_new", np.int32),  # whether its bins, margin and timing are still to be computed
-        ("is_uncounted", np.int32),  # whether it is an event that has come since the last thinning
+        ("new_events", np.int32),  # 1 for an event that has come since the last thinning, and -1 for a retraction
     ]
 )
 
@@ -59,7 +60,7 @@ class Sample:
         self.timing_odds = np.zeros((2, N_HAZARDS))
 
     def add(self, turns: np.ndarray, inputs: np.ndarray, memos: np.ndarray) -> None:
-        """Take in each item that is scored, and each again that has its event within the horizon."""
+        """Take in each item that is scored, and each again that has its event within the horizon or loses it."""
         if len(self.entries) <= self.size + len(turns):
             for name, array in self._columns().items():
                 setattr(self, name, lengthened(array, self.size + len(turns) + 1))
@@ -69,9 +70,12 @@ class Sample:
         """Drop the entries that an event has replaced, and then the least recent, surprising and lucky ones."""
         entries = self.entries[: self.size]
         has_event = entries["delay"] < np.inf
-        is_kept = has_event | ~np.isin(entries["item"], entries["item"][entries["is_uncounted"] > 0])
-        entries["is_uncounted"] = 0
-        events = np.flatnonzero(has_event)
+        is_kept = np.ones(self.size, bool)
+        if (is_retraction := entries["new_events"] < 0).any():
+            is_kept = ~is_before_retraction(entries["item"], is_retraction)
+        is_kept &= has_event | ~np.isin(entries["item"], entries["item"][is_kept & (entries["new_events"] > 0)])
+        entries["new_events"] = 0
+        events = np.flatnonzero(is_kept & has_event)
         others = np.flatnonzero(is_kept & ~has_event)
         room_for_events = min(len(events), self.most_entries * _MOST_EVENTS // _MOST_ENTRIES)
         wanted_others = max(_LEAST_OTHERS, _OTHERS_TO_AN_EVENT * room_for_events)
@@ -139,19 +143,20 @@ def _append(
     for index in range(len(turns)):
         turn = turns[index]
         memo = memos[turn.item & (len(memos) - 1)]
-        delay = max(turn.time - memo.time, 0.0)
-        if turn.role == SCORE or (turn.role == POSITIVE and delay <= horizon):
+        delay = max(turn.event_time - memo.time, 0.0)
+        new_events = int(turn.role == POSITIVE) - int(turn.cause == RETRACTION)
+        if turn.role == SCORE or (new_events and delay <= horizon):
             entry = entries[size]
             entry.time = memo.time
             entry.cautious = memo.cautious
             entry.additive = memo.additive
             entry.sharp = memo.sharp
             entry["item"] = turn.item
-            entry.delay = np.inf if turn.role == SCORE else delay
+            entry.delay = delay if turn.role == POSITIVE else np.inf
             entry.draw = 1 - uniform(seed, turn.item)
             entry.inclusion = 1.0
             entry.is_new = 1
-            entry.is_uncounted = turn.role == POSITIVE
+            entry.new_events = new_events
             for column in range(inputs.shape[1]):
                 kept_inputs[size, column] = inputs[index, column]
             size += 1
