@@ -6,7 +6,8 @@ The cautious and the additive member are blended first, and the sharp one is the
 import numpy as np
 
 from belated.learners.hindsight.risk import sigmoid
-from belated.learners.hindsight.sharp.booster import Evidence, Standing
+from belated.learners.hindsight.sharp.booster import Evidence
+from belated.learners.hindsight.sharp.pace import Standing
 
 # Members err differently, so even a weaker one helps. These bound the additive member's share of the first blend.
 _LEAST_ADDITIVE_SHARE = 0.3

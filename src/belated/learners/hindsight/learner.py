@@ -96,7 +96,7 @@ class HindsightLearner(LiveLearner):
         self.latest_others = np.full((len(self.latest), N_MEMBERS), np.nan)
         self.run_of_flags = np.zeros(flags.run_length(model.budget), bool)
         self.memos = np.zeros(1, MEMO)
-        self._start_sharp_member()
+        self._start_other_members()
 
     def take(self, step: Step, explain: bool = False) -> Predictions:
         return self._take(step, explain, is_trial=False)
@@ -111,12 +111,12 @@ class HindsightLearner(LiveLearner):
         return super().preview(step, explain) if len(step.turns) > 1 or is_due else self._take(step, explain, True)
 
     def make_text(self, column: int) -> None:
-        """The cautious member is as if it had been text from the start; the sharp one starts again."""
+        """The cautious member is as if it had been text from the start; the others start again."""
         self.spec = self.spec._replace(
             is_text=tuple(each or place == column for place, each in enumerate(self.spec.is_text))
         )
         self.histories = self.histories.with_text(self.spec)
-        self._start_sharp_member()
+        self._start_other_members()
 
     def catch_up(self, step: Step) -> None:
         """Give the histories and the sharp member's sample a step that the cautious member has already taken."""
@@ -173,8 +173,8 @@ class HindsightLearner(LiveLearner):
         by_now = sigmoid(risk + self._log_odds_by(now - self.memos["time"][items % len(self.memos)]))
         return np.maximum(sigmoid(risk + self.state["ever"]) - by_now, 0) / (1 - by_now)
 
-    def _start_sharp_member(self) -> None:
-        """Its inputs are the features, with each text as its category's number, and then the histories."""
+    def _start_other_members(self) -> None:
+        """Their inputs are the features, with each text as its category's number, and then the histories."""
         self._terms = self.histories.layout.terms()
         self._odds_ratio_places = self.histories.odds_ratio_places()
         is_category = np.r_[self.spec.is_text, np.zeros(len(self._terms), bool)]

@@ -1,17 +1,16 @@
 """The members that fit the chance of an event within the horizon: boosted trees, and an additive model."""
 
-from collections.abc import Iterator
-from enum import Enum, auto
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from belated.io.archive import require_sound
-from belated.learners.hindsight.sharp import binning, trees
+from belated.learners.hindsight.sharp import binning, pace, trees
 from belated.learners.hindsight.sharp.additive import Additive
 from belated.learners.hindsight.sharp.cure import Likelihood
-from belated.learners.hindsight.sharp.ensemble import Draw, Ensemble
+from belated.learners.hindsight.sharp.draws import draws
+from belated.learners.hindsight.sharp.ensemble import Ensemble
 from belated.learners.hindsight.sharp.exposure import DelayCurve
 from belated.learners.hindsight.sharp.sample import Sample, recency_of
 from belated.learners.hindsight.sharp.timing import LEAST_EXPOSURE, Timing, exposure_of
@@ -26,40 +25,14 @@ _TREES_AT_A_REFIT = 28
 # The additive member needs this many events, and the trees more; before that they would only add noise.
 _LEAST_EVENTS = 20
 _LEAST_EVENTS_FOR_TREES = 40
-# The additive member starts after the first count of items, and the trees after the second.
-_EARLIEST_START = 256
-_EARLIEST_START_OF_TREES = 2_048
-_START_OF_TREES_WITH_CATEGORIES = 4_096  # their many histories take more items to sift
-# On numbers alone, what they add to the cautious member is mostly interactions. So both wait for so many items for
-# each pair of features, up to a limit.
-_ITEMS_FOR_A_PAIR = 128
-_LATEST_START = 16_384
 # With fewer events than this, each weighs more, or the leaves' penalty would hide even a very strong cause.
 _EVENTS_AT_PLAIN_WEIGHT = 2_000
 # The timing changes slowly, so it is refitted at one refit in so many.
 _REFITS_TO_A_TIMING_REFIT = 2
-# A refit comes after this share of the items so far, within bounds: often enough to follow a drift, and seldom
-# enough to keep the cost of an item flat.
-_SHARE_BETWEEN_REFITS = 1 / 60
-_FEWEST_BETWEEN_REFITS = 384
-_MOST_BETWEEN_REFITS = 4_096
-_MOST_GROWTH_BETWEEN_REFITS = 1 / 8
-# Refits are this many times further apart while the trees have yet to earn their cost. Histories of categories soon go
-# stale, so with those they get the benefit of the doubt.
-_SLOWER_WHILE_LEVEL = 6
-_SLOWER_WHILE_BEHIND = 20
 # An item counts half once so many later items have had an event. Sharp trees need a longer memory than slopes do.
 _HALF_LIFE_IN_EVENTS = 4_000
 # The bins are drawn afresh whenever the stream has grown by this factor.
 _GROWTH_BETWEEN_BINNINGS = 2.0
-# A tree's splits see half of the items, drawn in runs, since items that come together often share a fate.
-_ITEMS_IN_A_RUN = 20
-# They also see half of the inputs, within bounds. Histories drift as the stream ages and can stand in for the date,
-# so a feature is this many times likelier to be drawn.
-_FEWEST_INPUTS = 6
-_MOST_INPUTS = 20
-_MOST_INPUTS_IF_WIDE = 32
-_FEATURE_PREFERENCE = 12.0
 # Newton steps on the intercept: from nothing, and at each later refit.
 _FIRST_INTERCEPT_STEPS = 12
 # Likewise, sweeps of the additive member.
@@ -74,14 +47,6 @@ _STATE = np.dtype(
         ("intercept", np.float64),
     ]
 )
-
-
-class Standing(Enum):
-    """How the trees have done beside the cautious member, on items that neither had learnt from."""
-
-    BEHIND = auto()
-    LEVEL = auto()
-    AHEAD = auto()
 
 
 class Evidence(NamedTuple):
@@ -125,10 +90,8 @@ class Booster:
         self.timing = Timing(is_category, self.n_features)
         self.additive = Additive(cell_inputs)
         self.state = np.zeros(1, _STATE)
-        self.state["next_refit"] = _EARLIEST_START
-        if not is_category.any():
-            enough = _ITEMS_FOR_A_PAIR * self.n_features**2 // 2
-            self.state["next_refit"] = np.clip(enough, _EARLIEST_START_OF_TREES, _LATEST_START)
+        self.has_categories = bool(is_category.any())
+        self.state["next_refit"] = pace.first_refit(self.n_features, self.has_categories)
 
     @property
     def has_started(self) -> bool:
@@ -151,18 +114,18 @@ class Booster:
 
     def postpone(self) -> None:
         """Start as late as it ever does."""
-        self.state["next_refit"] = _LATEST_START
+        self.state["next_refit"] = pace.LATEST_START
 
     def is_due(self, n_items: int) -> bool:
         return n_items >= self.state["next_refit"].item() or self.sample.size > 2 * self.sample.most_entries
 
     def refit(self, now: float, n_items: int, half_life_after_drift: float) -> Evidence | None:
-        """Bring the sample up to date, and replace some trees. Gives their evidence, or None before they start."""
+        """Bring the sample up to date, and improve each member. Gives their evidence, or None before they start."""
         state = self.state[0]
-        self.set_pace(n_items, Standing.LEVEL, np.inf)
+        self.set_pace(n_items, pace.Standing.LEVEL, np.inf)
         half_life = self.thin(n_items)
         # Histories of categories follow a drift, and need the long memory. Without any, only forgetting can follow it.
-        if not self.is_category.any():
+        if not self.has_categories:
             half_life = min(half_life, half_life_after_drift)
         entries = self.sample.entries[: self.sample.size]
         has_event = entries["delay"] < np.inf
@@ -180,21 +143,15 @@ class Booster:
         bins = self.sample.bins[: len(entries)]
         for _ in range(1 if self.has_started else _FIRST_SWEEPS):
             self.additive.refit(inputs, bins, self.edges, likelihood)
-        start = _START_OF_TREES_WITH_CATEGORIES if self.is_category.any() else _EARLIEST_START_OF_TREES
-        if n_items >= start and np.count_nonzero(has_event) >= _LEAST_EVENTS_FOR_TREES:
+        has_enough_events = np.count_nonzero(has_event) >= _LEAST_EVENTS_FOR_TREES
+        if has_enough_events and n_items >= pace.start_of_trees(self.has_categories):
             self._boost(evidence, random)
         state["refits"] += 1
         return evidence
 
-    def set_pace(self, n_items: int, standing: Standing, longest: float) -> None:
-        """Set the next refit, after one at this count of items. A drift bounds the wait to `longest` items."""
-        interval = np.clip(_SHARE_BETWEEN_REFITS * n_items, _FEWEST_BETWEEN_REFITS, _MOST_BETWEEN_REFITS)
-        interval = min(interval, _MOST_GROWTH_BETWEEN_REFITS * n_items)
-        if standing is Standing.BEHIND:
-            interval *= _SLOWER_WHILE_BEHIND
-        elif standing is Standing.LEVEL and not self.is_category.any():
-            interval *= _SLOWER_WHILE_LEVEL
-        self.state["next_refit"] = n_items + min(interval, max(longest, _FEWEST_BETWEEN_REFITS))
+    def set_pace(self, n_items: int, standing: pace.Standing, half_life_after_drift: float) -> None:
+        """Set the next refit, after one at this count of items."""
+        self.state["next_refit"] = pace.next_refit(n_items, self.has_categories, standing, half_life_after_drift)
 
     def thin(self, n_items: int) -> float:
         """Count the new events, and cut the sample to size. Gives the half-life in items."""
@@ -274,22 +231,8 @@ class Booster:
         for _ in range(1 if self.risk.has_started else _FIRST_INTERCEPT_STEPS):
             state["intercept"] += likelihood.intercept_step(margins, state["intercept"])
         derivatives = partial(likelihood.derivatives, intercept=state["intercept"])
-        self.risk.boost(self.sample.bins[:size], margins, derivatives, self._draws(evidence, random))
+        at_risk = np.flatnonzero(evidence.exposure > 0)
+        n_trees = _TREES_AT_A_REFIT if self.risk.has_started else N_TREES
+        drawn = draws(n_trees, at_risk, evidence.entries["item"][at_risk], self.usable, self.n_features, random)
+        self.risk.boost(self.sample.bins[:size], margins, derivatives, drawn)
         self.sample.margins[:size] = margins[:size]
-
-    def _draws(self, evidence: Evidence, random: np.random.Generator) -> Iterator[Draw]:
-        at_risk = np.flatnonzero(evidence.exposure > 0).astype(np.uint32)
-        runs, run_of_row = np.unique(evidence.entries["item"][at_risk] // _ITEMS_IN_A_RUN, return_inverse=True)
-        for _ in range(_TREES_AT_A_REFIT if self.risk.has_started else N_TREES):
-            is_drawn = random.random(len(runs)) < 0.5
-            yield Draw(np.compress(is_drawn[run_of_row], at_risk), self._draw_inputs(random))
-
-    def _n_inputs(self) -> int:
-        most = min(max(_MOST_INPUTS, self.n_features // 2), _MOST_INPUTS_IF_WIDE)
-        return min(max(len(self.usable) // 2, _FEWEST_INPUTS), most, len(self.usable))
-
-    def _draw_inputs(self, random: np.random.Generator) -> np.ndarray:
-        """Weighted draws without replacement: the first to finish in a race of exponential times."""
-        times = random.exponential(size=len(self.usable))
-        times[self.usable < self.n_features] /= _FEATURE_PREFERENCE
-        return np.sort(self.usable[np.argsort(times)[: self._n_inputs()]]).astype(np.uint32)
