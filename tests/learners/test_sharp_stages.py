@@ -11,7 +11,8 @@ from belated.data.features import FeatureSpec
 from belated.features.histories import Histories
 from belated.features.step import POSITIVE, SCORE, Step, plain_turns
 from belated.features.terms import LATEST, LONG, RECENT, SPANS, OfAmount, OfValue
-from belated.learners.hindsight.sharp import cure, exposure, growing, timing
+from belated.learners.hindsight.sharp import binning, cure, exposure, growing, timing
+from belated.learners.hindsight.sharp.additive import Additive
 from belated.learners.hindsight.sharp.binning import N_BINS
 from belated.learners.hindsight.sharp.sample import MEMO, Sample
 
@@ -138,3 +139,26 @@ def test_a_split_on_categories_gathers_the_risky_ones():
     histogram[:8] = np.array([-30, 30, -30, -30, 30, -30, 30, -30]) + 50j
     _, right_bins = growing.best_split(histogram, np.ones(1, bool))
     assert right_bins == 0b1010010
+
+
+def test_the_additive_member_finds_a_curve_and_real_categories_and_gives_noise_no_effect():
+    random = np.random.default_rng(0)
+    count = 20_000
+    number = random.normal(size=count)
+    shop = random.integers(50, size=count)
+    noise = random.integers(10_000, size=count)
+    effects = random.normal(scale=0.5, size=50)
+    has_event = random.random(count) < expit(-1.5 + 0.8 * number + effects[shop])
+    inputs = np.c_[number, shop, noise].astype(np.float32)
+    edges = binning.quantile_edges(inputs, has_event, np.zeros(3, bool))
+    bins = np.empty(inputs.shape, np.uint8)
+    binning.find_bins(inputs, edges, bins)
+    model = Additive(np.array([-1, 1, 2]))
+    likelihood = cure.Likelihood(np.ones(count), has_event, random.exponential(size=count))
+    for _ in range(12):
+        model.refit(inputs, bins, edges, likelihood)
+    of_number, of_shop, of_noise = model.effects(inputs, bins).T
+    assert np.polyfit(number, of_number, 1)[0] == pytest.approx(0.8, abs=0.1)
+    assert np.corrcoef(of_shop, effects[shop])[0, 1] > 0.9
+    assert model.penalties[1] == pytest.approx(1 / effects.var(), rel=0.5)
+    assert of_noise.std() < 0.05

@@ -24,7 +24,7 @@ from belated.stream.replay import replay_history
 
 GRID = {
     "half_life": (400, 1_500, 6_000),
-    "prior_scale": (0.04, 0.1, 0.3),
+    "prior_scale": (0.05, 0.125, 0.3),
     "decay": (0.9, 0.99, 0.999),
     "delta": (0.6, 0.8, 0.9),
 }

@@ -45,6 +45,9 @@ def plain_turns(turns: Iterable[tuple[int, int, float]]) -> np.ndarray:
 
 def lengthened(ring: np.ndarray, length: int) -> np.ndarray:
     """A ring of at least `length`. Repeating a ring keeps every item at its index modulo the new length."""
-    while len(ring) < length:
-        ring = np.concatenate([ring, ring])
-    return ring
+    if len(ring) >= length:
+        return ring
+    n_copies = 2 ** ((length - 1) // len(ring)).bit_length()
+    # As bytes, since NumPy copies records one field at a time.
+    copies = np.tile(np.ascontiguousarray(ring).reshape(-1).view(np.uint8), n_copies)
+    return copies.view(ring.dtype).reshape(n_copies * len(ring), *ring.shape[1:])

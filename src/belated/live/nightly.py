@@ -51,7 +51,7 @@ def start(model: Model, asked: Asked, memory: int | None, items: Path, options: 
     if scan.schema.preset:
         model, _ = commit_guru.prepare(model, scan.history.features[:0])
     night = check_night(Monitor(model), scan, items)
-    history = _with_events(night)
+    history = night.items.history
     durations = asked.fitted(history, options, is_for_good=True)
     refuse_leaks(scan, durations.horizon, history)
     scan.reader.finish()
@@ -94,7 +94,8 @@ def check_night(monitor: Monitor, scan: Scan, items: Path | None) -> Night:
     readers, news = scan_news(reader.options, schema, planned.span, planned.item_times, is_history)
     planned = _without_told_twice(scan, planned, news)
     reader.finish()
-    return Night(stream, planned.with_events(news), {str(items): reader} | readers)
+    night = Night(stream, planned.with_events(news), {str(items): reader} | readers)
+    return replace(night, items=replace(stream, history=_with_events(night))) if news.ids else night
 
 
 def _without_told_twice(scan: Scan, planned: Planned, news: Events) -> Planned:

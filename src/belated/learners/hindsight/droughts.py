@@ -16,8 +16,6 @@ _OLDEST = 1.5
 # They must have had under this share of the events that today's scores would give them.
 _DRY = 0.2
 _PRIOR_EVENTS = 0.5
-# So many of them tell their mean score well enough.
-_MOST_ASSESSED = 128
 
 
 def drought_shift(trainer: Trainer, now: float, by_horizon: float) -> float:
@@ -35,7 +33,5 @@ def drought_shift(trainer: Trainer, now: float, by_horizon: float) -> float:
     is_fresh = in_time & (age - entries.delay <= (_OLDEST - 1) * trainer.horizon)
     fresh = np.sum(1 / entries.inclusion_probability[is_fresh])
     seen = max(weights[in_time[rows]].sum(), fresh) + _PRIOR_EVENTS
-    stride = 1 + len(rows) // _MOST_ASSESSED
-    _, parts = trainer.risk.assess(trainer.book.values[rows[::stride]])
-    expected = weights.sum() * np.average(sigmoid(parts.sum(axis=1) + by_horizon), weights=weights[::stride])
+    expected = np.sum(weights * sigmoid(trainer.risks(rows) + by_horizon))
     return min(math.log(seen / (_DRY * expected + 1e-300)), 0.0)

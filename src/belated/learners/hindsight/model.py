@@ -47,7 +47,7 @@ class Hindsight(Model):
     false_alarm_cost: float | None = None
     half_life: float = 1_500
     prior: Mapping[str, float] | None = None
-    prior_scale: float = 0.1
+    prior_scale: float = 0.125
     max_examples: int = 8_192
     seed: int = 0
 

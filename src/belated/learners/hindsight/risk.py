@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from belated.compiled import Lanes, inline, kernel, lanes
+from belated.compiled import Lanes, Record, inline, kernel, lanes
 from belated.compiled.lanes import WIDTH, load, store, where
 
 # Z-scores are clipped to this, which bounds the leverage of an outlier.
@@ -196,14 +196,24 @@ def _assess(
         for tree in trees:
             node = np.uint64(ROOT)
             for _ in range(DEPTH):
-                feature = tree.feature[node]
-                goes_right = np.uint64(z_scores[row, feature] > tree.threshold[node])
-                child = node + node + goes_right  # 2 * node would be signed, and slower as an index
-                if len(by_feature):  # a split's feature is credited with the change in value along the path
-                    by_feature[row, feature] += tree.value[child] - tree.value[node]
-                node = child
+                node = _child(tree, node, z_scores[row])
             from_trees += tree.value[node] - tree.value[ROOT]
         parts[row, TREES] = from_trees
+
+    # A split's feature is credited with the change in value along the path.
+    for row in range(len(by_feature)):
+        for tree in trees:
+            node = np.uint64(ROOT)
+            for _ in range(DEPTH):
+                child = _child(tree, node, z_scores[row])
+                by_feature[row, tree.feature[node]] += tree.value[child] - tree.value[node]
+                node = child
+
+
+@inline
+def _child(tree: Record, node: np.uint64, z_scores: np.ndarray) -> np.uint64:
+    goes_right = np.uint64(z_scores[tree.feature[node]] > tree.threshold[node])
+    return node + node + goes_right  # 2 * node would be signed, and slower as an index
 
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:

@@ -29,7 +29,9 @@ _MAX_ROUNDS = 4
 # Passes of coordinate descent in a round. Few are needed, since each refit starts from the last one's slopes.
 _SWEEPS = 2
 # Enough rows to estimate a feature's quantiles, and few enough to sort often.
-_RESCALING_ROWS = 2_000
+_RESCALING_ROWS = 1_500
+# Of the half-life.
+_SHARE_BETWEEN_RESCALINGS = 0.5
 
 # The learning rate of a tree that the held-out rows fully confirm. Any other tree gets less.
 _MAX_LEARNING_RATE = 0.4
@@ -147,6 +149,10 @@ class Trainer:
         state = self.state[0]
         return float(min(state["half_life"], state["half_life_after_drift"], state["items"]))
 
+    def risks(self, places: np.ndarray) -> np.ndarray:
+        """Those of some of the casebook's entries."""
+        return self.terms[_CURVE_TERM, places] + self.terms[_TREE_TERM, places]
+
     def arrays(self) -> dict[str, np.ndarray]:
         """The arrays to save, by name. To load, fill them in place and call `restore`."""
         return {
@@ -213,11 +219,11 @@ class Trainer:
         self._fit_level(data, offsets, drought_weight)
 
     def _admit(self, new: np.ndarray, values: np.ndarray, random: np.random.Generator) -> None:
-        """Add entries to the casebook and assess them. Twice in a half-life, rescale and assess all entries anew."""
+        """Add entries to the casebook and assess them. Now and then, rescale and assess all entries anew."""
         state = self.state[0]
         places = self.book.add(new, values, state["half_life"], random)
         self.terms[_PERIOD_LEVEL, places] = state["level"]
-        if state["items"] - state["items_at_rescaling"] >= self.pace() / 2:
+        if state["items"] - state["items_at_rescaling"] >= _SHARE_BETWEEN_RESCALINGS * self.pace():
             state["items_at_rescaling"] = state["items"]
             places = np.flatnonzero(self.book.entries().inclusion_probability)
             stride = 1 + len(places) // _RESCALING_ROWS

@@ -4,6 +4,8 @@ It sees no history and has a long memory. So it is the steadiest member, where t
 a cause.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from belated.compiled import allocating_kernel, kernel
@@ -18,12 +20,23 @@ _MOST_FEATURES_IN_A_SWEEP = 64
 # as so many well-measured categories.
 _FIRST_PENALTY = 10.0
 _PRIOR_CATEGORIES = 2.0
+_LEAST_PENALTY = 1.0
+_MOST_PENALTY = 1_000.0
 # The L2 penalties on a curve's constant, its slopes in the value and in the rank, its bend, and its term for a gap.
 _CURVE_PENALTIES = np.array([1e-6, 100.0, 100.0, 280.0, 10.0])
 _MAX_Z_SCORE = 5.0
 # The expansion of the likelihood holds only near the present effects.
 _LONGEST_STEP = 1.0
 _TINY = 1e-9
+
+
+class Sums(NamedTuple):
+    """Over each cell's rows, as if their feature had no effect yet."""
+
+    gradient: np.ndarray
+    hessian: np.ndarray
+    squared_gradient: np.ndarray
+    squared_hessian: np.ndarray
 
 
 class Additive:
@@ -65,12 +78,11 @@ class Additive:
             feature = self.n_steps.item() % n_features
             effects = self._stretch(feature)
             own_cells = cells[feature] - self.starts[feature]
-            gradients, hessians = _sum_by_cell(own_cells, gradient, hessian, len(effects))
-            gradients += hessians * effects  # as if the feature had no effect yet
+            sums = Sums(*_sum_by_cell(own_cells, gradient, hessian, effects))
             if self.cell_inputs[feature] < 0:
-                mean, fitted = fit_curve(gradients, hessians, edges[feature])
+                mean, fitted = fit_curve(sums.gradient, sums.hessian, edges[feature])
             else:
-                mean, fitted, self.penalties[feature] = fit_random_effects(gradients, hessians, self.penalties[feature])
+                mean, fitted, self.penalties[feature] = fit_random_effects(sums, self.penalties[feature])
             step = np.clip(mean + fitted - effects, -_LONGEST_STEP, _LONGEST_STEP)
             _follow_step(own_cells, step, hessian, gradient)
             mean_step = min(max(mean, -_LONGEST_STEP), _LONGEST_STEP)
@@ -88,14 +100,23 @@ class Additive:
         return _find_cells(inputs, bins, self.cell_inputs, self.starts)
 
 
-def fit_random_effects(gradients: np.ndarray, hessians: np.ndarray, penalty: float) -> tuple[float, np.ndarray, float]:
-    """The mean effect, each category's shrunken deviation from it, and MacKay's next estimate of the penalty."""
-    variances = 1 / (hessians + penalty)
-    degrees_of_freedom = np.sum(hessians * variances)
-    mean = np.sum(gradients * variances) / (degrees_of_freedom + _TINY)
-    deviations = (gradients - hessians * mean) * variances
-    spread = np.sum(np.square(deviations)) + _PRIOR_CATEGORIES / _FIRST_PENALTY
-    return mean, deviations, (degrees_of_freedom + _PRIOR_CATEGORIES) / spread
+def fit_random_effects(sums: Sums, penalty: float) -> tuple[float, np.ndarray, float]:
+    """The mean effect, each category's shrunken deviation from it, and the next estimate of the penalty.
+
+    The penalty is 1 over the effects' variance, for which the lesser of two estimates is taken. MacKay's is too high
+    where sampling weights are uneven; that from pairs of items is too high where several items share one event.
+    """
+    shrinkage = 1 / (sums.hessian + penalty)
+    degrees_of_freedom = np.sum(sums.hessian * shrinkage)
+    mean = np.sum(sums.gradient * shrinkage) / (degrees_of_freedom + _TINY)
+    deviations = (sums.gradient - sums.hessian * mean) * shrinkage
+    squares = np.sum(np.square(deviations)) + _PRIOR_CATEGORIES / _FIRST_PENALTY
+    by_mackay = squares / (degrees_of_freedom + _PRIOR_CATEGORIES)
+    weights = np.square(shrinkage)
+    pairs = np.sum(weights * (np.square(sums.hessian) - sums.squared_hessian))
+    by_pairs = (squares - np.sum(weights * sums.squared_gradient)) / (pairs + _PRIOR_CATEGORIES)
+    variance = max(min(by_mackay, by_pairs, 1 / _LEAST_PENALTY), 1 / _MOST_PENALTY)
+    return mean, deviations, np.sqrt(penalty / variance)  # halfway there, to damp it
 
 
 def fit_curve(gradients: np.ndarray, hessians: np.ndarray, edges: np.ndarray) -> tuple[float, np.ndarray]:
@@ -138,15 +159,16 @@ def _sum_effects(table: np.ndarray, cells: np.ndarray, intercept: float) -> np.n
 
 
 @allocating_kernel
-def _sum_by_cell(
-    cells: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, n_cells: int
-) -> tuple[np.ndarray, np.ndarray]:
-    gradients = np.zeros(n_cells)
-    hessians = np.zeros(n_cells)
+def _sum_by_cell(cells: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    """The fields of `Sums`, as rows."""
+    sums = np.zeros((4, len(effects)))
     for row, cell in enumerate(cells):
-        gradients[cell] += gradient[row]
-        hessians[cell] += hessian[row]
-    return gradients, hessians
+        without_effect = gradient[row] + hessian[row] * effects[cell]
+        sums[0, cell] += without_effect
+        sums[1, cell] += hessian[row]
+        sums[2, cell] += without_effect * without_effect
+        sums[3, cell] += hessian[row] * hessian[row]
+    return sums
 
 
 @kernel
