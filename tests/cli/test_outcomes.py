@@ -100,6 +100,8 @@ def test_what_would_be_a_guess_is_refused(cli, loans, save, tmp_path):
     no_ids = save(items_of(loans).drop(columns="id"), "no-ids.csv")
     assert "--positive" in cli.error("evaluate", items, "--events", outcomes)
     assert "No row has the outcome 'Fruad'" in cli.error("evaluate", items, "--events", outcomes, "--positive", "Fruad")
+    bare = save(outcomes_of(loans).drop(columns="outcome"), "bare.csv")
+    assert "needs its kind" in cli.error("evaluate", items, "--events", bare, "--positive", "Fraud")
     assert "is that of an item" in cli.error("evaluate", items, "--events", strangers, *KINDS)
     assert "an earlier row has too" in cli.error("evaluate", twice, "--events", outcomes, *KINDS)
     assert "joined to their items by id" in cli.error("evaluate", no_ids, "--events", outcomes, *KINDS)

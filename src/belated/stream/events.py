@@ -153,7 +153,7 @@ def _scan_events(
     reader.refuse(found["id"], has_ended & (np.array(keys, object) == ""), "but each event needs its item's id", "")
     if "outcome" in found:
         schema = schema.with_role("events_outcome", Column(found["outcome"].name, Kind.TEXT))
-    elif "events_outcome" in schema.roles or len(schema.outcomes.positive) > 1:
+    elif _needs_outcomes(schema, is_history):
         require_outcomes(reader, _outcome_names(reader.options, schema)[0], ended)
     elif "label" not in found:
         _refuse_hidden_labels(reader, schema, set(found.values()), has_ended)
@@ -185,6 +185,13 @@ def _find_columns(
         columns["delay"] = None
         columns["event_time"] = table.find(*time_names) or reader.require(time_names[0], "Each event needs its time.")
     return {role: raw for role, raw in columns.items() if raw}
+
+
+def _needs_outcomes(schema: Schema, is_history: bool) -> bool:
+    """Whether the rows of a table of events with no column of outcomes could be other than plain events."""
+    kinds = schema.outcomes.positive
+    is_unused = is_history and bool(kinds) and "outcome" not in schema.roles
+    return is_unused or len(kinds) > 1 or "events_outcome" in schema.roles
 
 
 def _outcome_names(options: Options, schema: Schema) -> tuple[str, ...]:

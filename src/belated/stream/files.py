@@ -114,7 +114,7 @@ def read_events_of(
 def require_outcomes(reader: Reader, name: str, ended: Ended) -> None:
     """For a table that lacks the column of outcomes that earlier ones had. Its closings would pass for events."""
     if not np.isnan(ended.time).all():
-        reader.require(name, "Each time of an outcome needs its kind.")
+        reader.require(name, f"Each outcome needs its kind; name that column with {reader.options.spell('outcome')}.")
 
 
 def _read_labels(reader: Reader, raw: RawColumn) -> np.ndarray:
