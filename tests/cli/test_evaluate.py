@@ -131,7 +131,7 @@ def test_the_preset_scales_as_the_paper_does(cli, write):
         "0,1,1,9,4,2,84,28,28,3,7,12,15,-2,31,1,0.5\n1,0,1,1,1,0,1,1,-1,1,1,1,1,1,1,0,0\n2,0,0,0,0,0,3,0,0,0,0,0,0,0,0,0,0\n"
     )
     stream = read_stream(path, Options(preset="commit-guru"))
-    _, (features, _, event_time) = stream.prepare(belated.ODaSC())
+    _, (features, _, event_time, _) = stream.prepare(belated.ODaSC())
     assert (stream.rows.tolist(), event_time[0]) == ([0, 2], DAY / 2)
     assert features.values[0] == pytest.approx([1, 1, np.log2(5), 1, 2, 1, 3, 2, 3, 2, 4, 5])
     assert features.column("la")[1] == 2

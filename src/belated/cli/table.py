@@ -125,7 +125,7 @@ def _prepare(
     from belated.tabular.files import Labelling, open_labelled, scan_labelled
 
     options, rejects = reading.take_options(given)
-    labelling = Labelling(**given)
+    labelling = Labelling(**given, positive=options.positive)
     if (miss_cost or false_alarm_cost or labelling.weight) and set(names) != {"ensemble"}:
         raise InputError("Only the ensemble takes costs and row weights. Leave them out, or use --model ensemble.")
     costs = {"miss_cost": miss_cost, "false_alarm_cost": false_alarm_cost}
