@@ -1,26 +1,25 @@
 """Intervals from past misses.
 
 A count is taken to be Poisson about its forecast times a factor, for the drift that no forecast sees coming. The log
-of that factor has Student's distribution. Its scale is how far the past forecasts missed, beyond counting noise.
+of that factor is normal. Its scale is how far the latest past forecasts missed, beyond counting noise.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import gammaincc, stdtrit
+from scipy.special import gammaincc, ndtri
 
 LEVEL = 0.9
-# Heavy tails, since the scale comes from few independent misses, and since drift comes in bursts.
-_DEGREES_OF_FREEDOM = 4
-# A past miss counts half for each so many later dates.
-_HALF_LIFE = 12
+# A past miss counts half for each so many later dates. The earliest had little to go on, and would widen every interval.
+_HALF_LIFE = 3
 # Misses count alike once their counting noise is well under this variance of the log, and less above it.
 _USUAL_VARIANCE = 0.1
 # Even if counting noise explains every past miss, the next can be off by this share.
 _LEAST_SCALE = 0.05
+# The factor is stood in for by so many of its quantiles.
 _FACTOR_QUANTILES = 100
-_BISECTIONS = 50
+_BISECTIONS = 40
 
 
 class Sums(NamedTuple):
@@ -71,7 +70,7 @@ def intervals(forecast: Sums, scale: float, is_count: bool) -> np.ndarray:
     is_open = forecast.expected > 0
     expected, unit, most = (each[is_open] for each in forecast)
     shares = (np.arange(_FACTOR_QUANTILES) + 0.5) / _FACTOR_QUANTILES
-    means = np.outer(expected / unit, np.exp(scale * stdtrit(_DEGREES_OF_FREEDOM, shares)))
+    means = np.outer(expected / unit, np.exp(scale * ndtri(shares)))
     low, high = (_quantile(means, share, most / unit + 1) for share in ((1 - LEVEL) / 2, (1 + LEVEL) / 2))
     # The smooth count's share below k + 1 is the whole count's share up to k, so it runs half an event ahead.
     ends = np.column_stack([low, high])

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.data.features import Features
-from belated.stream.history import CLOSED, Outcomes
+from belated.stream.endings import CLOSED
+from belated.stream.history import Outcomes
 
 
 class Snapshot(NamedTuple):
@@ -52,14 +53,13 @@ class Portfolio(NamedTuple):
         """What was known by `date`, with the items and the news of that very moment."""
         arrived = slice(int(np.searchsorted(self.time, date, "right")))
         age = date - self.time[arrived]
-        kind = self.outcomes.kind[arrived]
-        has_ended = self._has_ended(arrived, date)
-        delay = self.outcomes.time[arrived] - self.time[arrived]
+        delay, kind = self._endings_at(arrived, date)
+        has_ended = delay <= self.horizon
         is_event = has_ended & (kind != CLOSED)
         return Snapshot(
             horizon=self.horizon,
             age=age,
-            followed=np.where(has_ended, delay, np.minimum(age, self.horizon)),
+            followed=np.minimum(np.minimum(age, self.horizon), delay),
             is_event=is_event,
             is_closed=has_ended & ~is_event,
             kind=np.where(is_event, kind, CLOSED),
@@ -68,11 +68,18 @@ class Portfolio(NamedTuple):
             score=None if self.score is None else self.score[arrived],
         )
 
-    def had_event(self, rows: np.ndarray | slice, date: float) -> np.ndarray:
+    def had_event(self, rows: np.ndarray, date: float) -> np.ndarray:
         """Whether each of these items had an event within its horizon that was known, and stood, at `date`."""
-        return self._has_ended(rows, date) & (self.outcomes.kind[rows] != CLOSED)
+        delay, kind = self._endings_at(rows, date)
+        return (delay <= self.horizon) & (kind != CLOSED)
 
-    def _has_ended(self, rows: np.ndarray | slice, date: float) -> np.ndarray:
-        ended = self.outcomes.time[rows]
-        is_retracted = self.outcomes.retracted[rows] <= date
-        return (ended <= date) & (ended - self.time[rows] <= self.horizon) & ~is_retracted
+    def _endings_at(self, rows: np.ndarray | slice, date: float) -> tuple[np.ndarray, np.ndarray]:
+        """The delay and the kind of the outcome that stood at `date`. The delay is infinite where none did."""
+        endings = self.outcomes.endings
+        time = endings["time"][rows]
+        kind = endings["kind"][rows]
+        is_retracted_later = endings["retraction_time"][rows] > date
+        if is_retracted_later.any():
+            time = np.where(is_retracted_later, endings["retracted_event_time"][rows], time)
+            kind = np.where(is_retracted_later, endings["retracted_kind"][rows], kind)
+        return np.where(time <= date, time - self.time[rows], np.inf), kind
