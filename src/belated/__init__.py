@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from belated.errors import InputError as InputError
     from belated.experiments.evaluate import evaluate as evaluate
+    from belated.experiments.forecast import forecast as forecast
     from belated.learners.bagging.model import OB as OB
     from belated.learners.bagging.model import OOB as OOB
     from belated.learners.bagging.model import ODaSC as ODaSC
@@ -28,6 +29,7 @@ _HOMES = {
     "OOB": "learners.bagging.model",
     "ODaSC": "learners.bagging.model",
     "evaluate": "experiments.evaluate",
+    "forecast": "experiments.forecast",
     "generate": "stream.generate",
     "replay": "stream.replay",
     "CDDL": "tabular.cddl",

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from belated.cli import check, evaluate, experiments, git, live, table
+from belated.cli import check, evaluate, experiments, forecast, git, live, table
 from belated.errors import InputError
 from belated.report.terminal import tell
 
@@ -50,6 +50,7 @@ def main() -> None:
 main.add_command(evaluate.demo)
 main.add_command(check.check)
 main.add_command(evaluate.evaluate)
+main.add_command(forecast.forecast)
 main.add_command(live.update)
 main.add_command(live.score)
 main.add_command(table.table)

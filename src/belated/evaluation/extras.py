@@ -58,6 +58,14 @@ def read_extras(reader: Reader, wishes: Wishes) -> Extras:
     )
 
 
+def segments_of_numbers(name: str, numbers: np.ndarray) -> Segments:
+    """One for each value, or for each quartile if the values are many."""
+    distinct, places = np.unique(numbers, return_inverse=True)
+    if len(distinct) > _MOST_NUMBERED_SEGMENTS:
+        return Segments.of_numbers(name, numbers)
+    return Segments(name, ["(gap)" if np.isnan(each) else as_text(each) for each in distinct.tolist()], places)
+
+
 def _read_rival(reader: Reader, raw: RawColumn) -> np.ndarray:
     column = Column.named(raw.name, reader.options, Kind.YES_NO)
     if raw.numbers is None and not kinds.may_be_labels(survey := reader.survey(raw)):
@@ -83,10 +91,7 @@ def _read_segments(reader: Reader, raw: RawColumn) -> Segments:
     is_text = raw.name in reader.options.text
     if not is_text and (raw.numbers is not None or kinds.decide(column, reader.survey(raw)).column.kind == Kind.NUMBER):
         _, numbers = reader.numbers(raw, Column.named(raw.name, reader.options, Kind.NUMBER))
-        distinct, places = np.unique(numbers, return_inverse=True)
-        if len(distinct) > _MOST_NUMBERED_SEGMENTS:
-            return Segments.of_numbers(raw.name, numbers)
-        return Segments(raw.name, ["(gap)" if np.isnan(each) else as_text(each) for each in distinct.tolist()], places)
+        return segments_of_numbers(raw.name, numbers)
     keys = ["" if key in CODED_GAPS else key for key in map(word_key, raw.cells.values)]
     _, firsts, places = np.unique(np.array(keys, object), return_index=True, return_inverse=True)
     labels = [as_text(raw.cells.values[first]) if keys[first] else "(gap)" for first in firsts]

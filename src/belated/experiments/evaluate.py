@@ -140,7 +140,8 @@ def evaluate(
     models = _by_name(model, seed)
     terms = settle_terms(models, Terms(horizon, budget, miss_cost, false_alarm_cost))
     is_read = isinstance(data, Study)  # the command reads first, so as to tell of that before the long work
-    study = data if is_read else _study(data, Asked(wait, terms.horizon, as_of), Wishes(rival, amount, by), reading)
+    asked = Asked(wait, terms.horizon, as_of)
+    study = data if is_read else read_study(data, asked, Wishes(rival, amount, by), reading)
     stream, extras = study.finish()
     question = question_of(study, terms, skip)
     models = {name: asking(each, question) for name, each in models.items()}
@@ -168,9 +169,10 @@ def asking(model: Model, question: Question) -> Model:
     return model.with_terms(Terms(question.horizon, question.budget, question.miss_cost, question.false_alarm_cost))
 
 
-def _study(data: Any, asked: Asked, wishes: Wishes, reading: dict[str, Any]) -> Study:
+def read_study(data: Any, asked: Asked, wishes: Wishes, reading: dict[str, Any], caller: str = "evaluate") -> Study:
+    """A frame or a file, by the reading options that the function `caller` was given."""
     if unknown := [name for name in reading if name not in _READING]:
-        raise TypeError(f"evaluate() got an unexpected keyword argument {unknown[0]!r}")
+        raise TypeError(f"{caller}() got an unexpected keyword argument {unknown[0]!r}")
     defaults = {name: getattr(Options, name) for name in _READING}
     options = Options.from_python(like_a_file=True, **defaults | reading)
     if isinstance(data, str | os.PathLike):

@@ -20,7 +20,6 @@ from belated.evaluation.study import Asked, Study
 from belated.experiments.evaluate import read_study
 from belated.io.archive import is_archive
 from belated.learners.hindsight.model import Hindsight
-from belated.live.forecasts import Memory
 from belated.live.monitor import Monitor
 from belated.report import forecasts
 from belated.report.terminal import Progress, printable
@@ -143,7 +142,8 @@ def forecast_state(
             raise InputError(
                 f"This state's {name} is {describe_duration(own)}, which is fixed. Leave {options.spell(name)} out."
             )
-    memory: Memory = monitor.remembered()
-    made = memory.forecast(options, asked.as_of, within, period, wishes.amount, wishes.by)
+    made = monitor.remembered().forecast(options, asked.as_of, within, period, wishes.amount, wishes.by)
     forgotten = monitor.counts()["forgotten"]
-    return Result(made, [f"The state has forgotten its first {forgotten:,} items, which are left out."] * bool(forgotten))
+    return Result(
+        made, [f"The state has forgotten its first {forgotten:,} items, which are left out."] * bool(forgotten)
+    )

@@ -18,6 +18,7 @@ from belated.errors import InputError
 from belated.io.output import replacing
 
 _HEADER = "belated.json"
+_FIRST_NAME_OFFSET = 30  # where a zip holds the name of its first member
 _DIGEST_LENGTH = 64  # the zip's comment: the SHA-256, in hex, of every byte before it
 
 
@@ -79,6 +80,15 @@ def save_archive(
         digest = _digest(file)
         file.write(digest)
     return digest
+
+
+def is_archive(path: Path) -> bool:
+    """Whether the file starts as a saved model or state does, even if the rest is damaged. A pipe is not read."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        file.seek(_FIRST_NAME_OFFSET)
+        return file.read(len(_HEADER)) == _HEADER.encode()
 
 
 def stated_digest(path: Path) -> bytes:

@@ -77,5 +77,7 @@ class Memory(NamedTuple):
             return segments_of_numbers(column.name, values)
         # A run keeps a category's code and not its text, so an item has to stand for it.
         codes, firsts, places = np.unique(values, return_index=True, return_inverse=True)
-        labels = ["(gap)" if np.isnan(code) else f"as item {id}" for code, id in zip(codes, self.ids[firsts], strict=True)]
+        labels = [
+            "(gap)" if np.isnan(code) else f"as item {id}" for code, id in zip(codes, self.ids[firsts], strict=True)
+        ]
         return Segments(column.name, labels, places)

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from threading import RLock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -30,6 +30,10 @@ from belated.stream.endings import CLOSED, RETRACTED, UNDATED
 from belated.stream.engine import Progress, named_kinds, named_reasons
 from belated.stream.history import time_order
 from belated.stream.replay import highest
+
+if TYPE_CHECKING:
+    from belated.evaluation.forecasting.forecast import Forecast
+    from belated.live.forecasts import Memory
 
 _STATUSES = np.array(["waiting", "presumed", "confirmed", "closed"])
 
@@ -316,6 +320,29 @@ class Monitor:
         said = contenders.of_model(given["score"].copy(), given["flag"].copy(), is_calibrated, history, question)
         said = said._replace(by_kind=tuple(given["by_kind"].T.copy()))
         return judge(history, {name: said}, question, size)
+
+    def forecast(
+        self,
+        *,
+        as_of: Any = None,
+        within: Duration | None = None,
+        period: str | None = None,
+        amount: str | None = None,
+        by: str | None = None,
+    ) -> "Forecast":
+        """The events still to come among the open items, with nothing changed.
+
+        The arguments are those of `belated.forecast`, and `amount` and `by` name features. The result has `total`,
+        `cohorts` and `to_dict()`. For the command's text and page, give this monitor to `belated.forecast`.
+        """
+        return self.remembered().forecast(self.intake.options, as_of, within, period, amount, by)
+
+    def remembered(self) -> "Memory":
+        """A copy of the remembered items, so that a forecast from them holds up no other call."""
+        from belated.live.forecasts import Memory
+
+        with self._lock:
+            return Memory.of(self._guarded.run, self.horizon)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replace `path` with the whole state, or leave it as it was.

@@ -13,8 +13,8 @@ from belated.data.durations import DAY, describe_duration
 from belated.evaluation.metrics import faded_recalls, gain_curve, reliability
 from belated.report.page import Part
 
-_INK, _GREY = "#5b6675", "#8b95a3"
-_COLOURS = ["#0b6fb8", "#d9730d", "#1a936f", "#b0468c", "#7057c9", "#a38a00", "#c23b3b"]
+_INK, GREY = "#5b6675", "#8b95a3"
+COLOURS = ["#0b6fb8", "#d9730d", "#1a936f", "#b0468c", "#7057c9", "#a38a00", "#c23b3b"]
 _GREY_DASHES = {"baseline": "--", "size-rule": "--", "knn": ":", "logistic": "--"}
 _STYLE = {
     "svg.fonttype": "none",
@@ -52,16 +52,16 @@ def chart(title: str, caption: str, draw: Callable[..., object], panels: int = 1
 
 def plot(axes: Any, series: Series, x_label: str, y_label: str, **style: Any) -> None:
     """Trivial rivals are grey."""
-    colours = iter(_COLOURS)
+    colours = iter(COLOURS)
     for name, (x, y) in series.items():
         shown = np.unique(np.linspace(0, len(x) - 1, _MOST_POINTS).astype(int))
-        look = {"color": _GREY, "linestyle": _GREY_DASHES[name]} if name in _GREY_DASHES else {"color": next(colours)}
+        look = {"color": GREY, "linestyle": _GREY_DASHES[name]} if name in _GREY_DASHES else {"color": next(colours)}
         axes.plot(np.asarray(x)[shown], np.asarray(y)[shown], label=name, linewidth=1.6, **look, **style)
     axes.set(xlabel=x_label, ylabel=y_label)
 
 
 def bars(axes: Any, labels: Sequence[str], heights: Any, x_label: str, y_label: str) -> None:
-    axes.bar(labels, heights, color=_COLOURS[0], width=0.7)
+    axes.bar(labels, heights, color=COLOURS[0], width=0.7)
     axes.set(xlabel=x_label, ylabel=y_label)
 
 
@@ -111,10 +111,10 @@ def delays(delay: np.ndarray, wait: float, noun: str, horizon: float | None = No
     ]
 
     def draw(axes: Any) -> None:
-        axes.hist(np.clip(delay, low, high), np.geomspace(low, high, 31), color=_COLOURS[0], rwidth=0.88)
-        axes.axvline(max(wait, low), color=_COLOURS[1], label=f"the wait, {describe_duration(wait)}")
+        axes.hist(np.clip(delay, low, high), np.geomspace(low, high, 31), color=COLOURS[0], rwidth=0.88)
+        axes.axvline(max(wait, low), color=COLOURS[1], label=f"the wait, {describe_duration(wait)}")
         if horizon:
-            axes.axvline(max(horizon, low), color=_COLOURS[2], label=f"the horizon, {describe_duration(horizon)}")
+            axes.axvline(max(horizon, low), color=COLOURS[2], label=f"the horizon, {describe_duration(horizon)}")
         axes.set(xscale="log", xlabel="delay; the first bar holds all shorter ones too", ylabel=noun)
         axes.set_xticks(ticks, list(map(describe_duration, ticks)))
         axes.minorticks_off()

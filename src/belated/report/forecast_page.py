@@ -27,7 +27,9 @@ def forecast_page(forecast: Forecast, notes: Sequence[str], title: str, with_cha
     if with_charts:
         parts[1:1] = [*_vintage_curves(forecast), *_delays(forecast), *_past_forecasts(forecast)]
     if forecast.past:
-        parts.append(Part("Backtest", "Each forecast used only what was known at its date.", forecasts.past_rows(forecast)))
+        parts.append(
+            Part("Backtest", "Each forecast used only what was known at its date.", forecasts.past_rows(forecast))
+        )
     return Page(title, wording.verdicts(forecast), [*wording.notes(forecast), *notes], parts)
 
 
@@ -49,7 +51,9 @@ def _vintage_curves(forecast: Forecast) -> list[Part]:
         axes.set(xlabel=f"age in {unit}", ylabel="items with an event", xlim=(0, forecast.horizon / length), ylim=0)
         axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
 
-    caption = "Each cohort's events by age. A line is dashed from the age of its youngest item on, where it is projected."
+    caption = (
+        "Each cohort's events by age. A line is dashed from the age of its youngest item on, where it is projected."
+    )
     return [charts.chart("Vintage curves", caption, draw, is_wide=True)]
 
 
@@ -81,7 +85,9 @@ def _past_forecasts(forecast: Forecast) -> list[Part]:
             axes.axvspan(in_part[0], dates[-1], color=charts.GREY, alpha=0.15, linewidth=0, label="checked in part")
         ticks = dates[:: -(-len(dates) // _DATE_TICKS)]
         is_long = dates[-1] - dates[0] > _DATE_TICKS * DAY
-        labels = [describe_time(each).split()[0] if is_long else describe_time(each).replace(" ", "\n") for each in ticks]
+        labels = [
+            describe_time(each).split()[0] if is_long else describe_time(each).replace(" ", "\n") for each in ticks
+        ]
         axes.set_xticks(ticks, labels)
         axes.set_ylim(0)
 

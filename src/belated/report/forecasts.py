@@ -33,11 +33,22 @@ def tables(forecast: Forecast) -> dict[str, list[list[str]]]:
     made = {}
     for title, (heading, outlooks) in groups.items():
         kinds = list(forecast.total.kinds)
-        header = [heading, "items", "open", "events seen", "to come", _INTERVAL, *(f"to come: {each}" for each in kinds)]
+        header = [
+            heading,
+            "items",
+            "open",
+            "events seen",
+            "to come",
+            _INTERVAL,
+            *(f"to come: {each}" for each in kinds),
+        ]
         made[title] = [header, *(_count_row(each, kinds) for each in outlooks)]
         if forecast.total.amount:
             header = [heading, "money open", "money seen", "money to come", _INTERVAL]
-            made[f"{title}, in money"] = [header, *(_money_row(each.label, each.amount) for each in outlooks if each.amount)]
+            made[f"{title}, in money"] = [
+                header,
+                *(_money_row(each.label, each.amount) for each in outlooks if each.amount),
+            ]
     return made
 
 

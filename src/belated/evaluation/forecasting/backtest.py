@@ -1,6 +1,5 @@
 """Forecasts made at past dates from what was known then, beside what came."""
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ from belated.evaluation.forecasting.life_table import LifeTable
 from belated.evaluation.forecasting.methods import Methods
 from belated.evaluation.forecasting.snapshot import Portfolio
 
-MOST_DATES = 24
+_MOST_DATES = 24
 # A forecast is checked after each of these shares of its window, so that a young one already tells something.
 _STAGES = np.array([1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1])
 # From this share on, it is judged too. Before that it only weighs the methods.
@@ -62,11 +61,9 @@ class Backtest:
         self._checks: list[dict[float, Check]] = []  # for each forecast, by the date when the check fell due
         self.trials: list[Trial] = []
 
-    def run(self, dates: np.ndarray, progress: Callable[[int], object] | None = None) -> "Backtest":
+    def run(self, dates: np.ndarray) -> "Backtest":
         for date in dates.tolist():
             self._forecast_at(date)
-            if progress:
-                progress(1)
         return self
 
     def weights_at(self, date: float, n_methods: int) -> np.ndarray:
@@ -100,11 +97,11 @@ def backtest_dates(portfolio: Portfolio, window: float, now: float) -> np.ndarra
     time = portfolio.time[portfolio.time <= now]
     first = time[int(_WARM_UP_SHARE * len(time))]
     last = min(now, time[-1] + portfolio.horizon)
-    step = max((last - first) / MOST_DATES, _STAGES[0] * window)
+    step = max((last - first) / _MOST_DATES, _STAGES[0] * window)
     # Whole days keep the present time of day, on which the open items depend.
     unit = next((unit for unit in (DAY, HOUR, MINUTE) if step >= unit), step)
     step = round(step / unit) * unit
-    dates = last - step * np.arange(MOST_DATES, 0, -1)
+    dates = last - step * np.arange(_MOST_DATES, 0, -1)
     dates = dates[dates >= time[0]]
     # In a lull nothing is open, so such a date moves back to the last item before it.
     last_item = time[np.searchsorted(time, dates, "right") - 1]

@@ -1,6 +1,5 @@
 """A forecast from start to end: the backtest, the blend at the present date, and the figures for each group."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -79,13 +78,11 @@ def forecast_history(
     score: np.ndarray | None,
     request: Request,
     extras: Extras = NO_EXTRAS,
-    progress: Callable[[int], object] | None = None,
 ) -> Forecast:
     """Forecast from a history in any order. Whatever it holds from after the request's date is ignored.
 
     Args:
         score: Each item's calibrated chance of an event within the horizon, as it was given on arrival.
-        progress: Called with 1 after each date of the backtest.
     """
     rows = request.arrived(history, time_order(history.time))
     history = history.select(rows)
@@ -95,7 +92,7 @@ def forecast_history(
     known = portfolio.at(request.as_of)
     cohorts = cohorts_of(history.time, request.period or default_period(request.horizon))
     backtest = Backtest(portfolio, request.window, request.as_of)
-    backtest.run(backtest_dates(portfolio, request.window, request.as_of), progress)
+    backtest.run(backtest_dates(portfolio, request.window, request.as_of))
     # Until a whole window has passed, no miss can show the events that come late in it.
     is_tested = len(backtest.trials) >= LEAST_TRIALS and known.age[0] >= request.window
     blend = _blend(known, backtest, request, cohorts, history.kinds)

@@ -11,10 +11,12 @@ import numpy as np
 from scipy.special import gammaincc, ndtri
 
 LEVEL = 0.9
-# A past miss counts half for each so many later dates. The earliest had little to go on, and would widen every interval.
+# A past miss counts half for each so many later dates. The earliest forecasts had little to go on.
 _HALF_LIFE = 3
 # Misses count alike once their counting noise is well under this variance of the log, and less above it.
 _USUAL_VARIANCE = 0.1
+# The misses of all groups together count as so many of a group's own.
+_POOLED_MISSES = 1.0
 # Even if counting noise explains every past miss, the next can be off by this share.
 _LEAST_SCALE = 0.05
 # The factor is stood in for by so many of its quantiles.
@@ -48,29 +50,33 @@ class Miss(NamedTuple):
     actual: np.ndarray
 
 
-def drift_scale(misses: Sequence[Miss]) -> float:
-    """The standard deviation of the log of actual over forecast, less counting noise. Misses come oldest first."""
-    excess = 0.0
-    total_weight = 0.0
+def drift_scales(misses: Sequence[Miss]) -> np.ndarray:
+    """For each group, the standard deviation of the log of actual over forecast, less counting noise.
+
+    It comes from the group's own misses and, as far as those are few, from all groups'. Misses come oldest first.
+    """
+    excess = np.zeros(len(misses[0].actual))
+    weights = np.zeros(len(excess))
     for later_dates, (forecast, actual) in enumerate(reversed(misses)):
-        is_open = forecast.most > 0
         # Half an event on each side keeps the log finite, and all but unbiased.
-        expected = (forecast.expected / forecast.unit)[is_open] + 0.5
-        came = (actual / forecast.unit)[is_open] + 0.5
+        expected = forecast.expected / forecast.unit + 0.5
+        came = actual / forecast.unit + 0.5
         noise = (expected - 0.5) / expected**2
-        weight = 0.5 ** (later_dates / _HALF_LIFE) / (1 / expected + _USUAL_VARIANCE) ** 2
-        excess += weight @ (np.log(came / expected) ** 2 - noise)
-        total_weight += weight.sum()
-    variance = max(excess / total_weight, 0.0) if total_weight else 0.0
-    return float(np.sqrt(variance + _LEAST_SCALE**2))
+        precision = (_USUAL_VARIANCE / (1 / expected + _USUAL_VARIANCE)) ** 2
+        weight = (forecast.most > 0) * precision * 0.5 ** (later_dates / _HALF_LIFE)
+        excess += weight * (np.log(came / expected) ** 2 - noise)
+        weights += weight
+    pooled = excess.sum() / weights.sum() if weights.any() else 0.0
+    variance = (excess + _POOLED_MISSES * pooled) / (weights + _POOLED_MISSES)
+    return np.sqrt(np.maximum(variance, 0) + _LEAST_SCALE**2)
 
 
-def intervals(forecast: Sums, scale: float, is_count: bool) -> np.ndarray:
+def intervals(forecast: Sums, scales: np.ndarray, is_count: bool) -> np.ndarray:
     """A row for each group, with the low and the high end. Those of a count are whole numbers."""
     is_open = forecast.expected > 0
     expected, unit, most = (each[is_open] for each in forecast)
     shares = (np.arange(_FACTOR_QUANTILES) + 0.5) / _FACTOR_QUANTILES
-    means = np.outer(expected / unit, np.exp(scale * ndtri(shares)))
+    means = (expected / unit)[:, None] * np.exp(np.outer(scales[is_open], ndtri(shares)))
     low, high = (_quantile(means, share, most / unit + 1) for share in ((1 - LEVEL) / 2, (1 + LEVEL) / 2))
     # The smooth count's share below k + 1 is the whole count's share up to k, so it runs half an event ahead.
     ends = np.column_stack([low, high])

@@ -62,7 +62,9 @@ class Methods:
         """A row for each kind, with its share of each open item's chance, by the kinds' cause-specific hazards."""
         kind = self._known.kind[self._events.experience.rows]
         short = _SHORT * self._known.horizon
-        hazards = [self._events._replace(has_ended=kind == each).hazards(self._medium, short) for each in range(n_kinds)]
+        hazards = [
+            self._events._replace(has_ended=kind == each).hazards(self._medium, short) for each in range(n_kinds)
+        ]
         any_event = np.sum(hazards, axis=0)
         closings = self._closings.hazards(self._medium, short)
         stop = self._bands.locate(later_age)

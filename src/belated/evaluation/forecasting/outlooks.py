@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.evaluation.forecasting.backtest import Trial
-from belated.evaluation.forecasting.intervals import Miss, Sums, drift_scale, intervals
+from belated.evaluation.forecasting.intervals import Miss, Sums, drift_scales, intervals
 from belated.evaluation.forecasting.snapshot import Snapshot
 from belated.evaluation.groups import Segments
 
@@ -95,8 +95,10 @@ class Chances(NamedTuple):
             forecast = sums_of(self.known.open_rows, self.chance)
             to_come = forecast.expected.tolist()
             if self.trials:
-                misses = [Miss(sums_of(each.rows, each.chance), total_of(each.rows[each.had_event])) for each in self.trials]
-                bounds = list(map(tuple, intervals(forecast, drift_scale(misses), is_count).tolist()))
+                misses = [
+                    Miss(sums_of(each.rows, each.chance), total_of(each.rows[each.had_event])) for each in self.trials
+                ]
+                bounds = list(map(tuple, intervals(forecast, drift_scales(misses), is_count).tolist()))
         # With nothing open, nothing is to come, and that takes no model.
         return [
             Money(*figures) if figures[0] else Money(0.0, figures[1], 0.0, (0.0, 0.0))

@@ -32,7 +32,9 @@ def verdicts(forecast: Forecast) -> list[str]:
     if total.open == 0:
         return [f"As of {date}, no item is open: all have ended, or passed the horizon of {horizon}."]
     if total.to_come is None:
-        return [f"As of {date}, no event has come within the horizon of {horizon}, so there is nothing to forecast from."]
+        return [
+            f"As of {date}, no event has come within the horizon of {horizon}, so there is nothing to forecast from."
+        ]
     when = f"within their horizon of {horizon}"
     if forecast.within is not None and forecast.within < forecast.horizon:
         when = f"in the next {describe_duration(forecast.within)}, {when}"
@@ -63,7 +65,9 @@ def notes(forecast: Forecast) -> list[str]:
     if forecast.comparison and (young := sum(not each.is_complete for each in forecast.past)):
         sentences.append(f"Of the past forecasts, {young} can be checked only in part so far.")
     if forecast.timing_feature is not None:
-        sentences.append(f"How soon an item ends depends on {forecast.timing_feature!r}, which the forecast allows for.")
+        sentences.append(
+            f"How soon an item ends depends on {forecast.timing_feature!r}, which the forecast allows for."
+        )
     return sentences
 
 
