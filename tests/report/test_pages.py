@@ -52,6 +52,14 @@ def test_the_stream_page_draws_offline_and_keeps_a_column_name_as_text(browser, 
     assert f"high {TAG}" in page.inner_text("body")
 
 
+def test_the_forecast_page_keeps_a_segments_name_as_text(browser, cli, write, frame, tmp_path):
+    path = write(frame.assign(shop=np.where(frame.idle > frame.idle.median(), TAG, "plain")).to_csv(index=False))
+    shown = cli.json("forecast", path, "--as-of", frame.time.max(), "--by", "shop", "--report", tmp_path / "page.html")
+    page = visit(browser, tmp_path / "page.html", 4)
+    assert page.locator(".verdict").all_inner_texts() == shown["verdicts"]
+    assert TAG in page.locator("td").all_inner_texts()
+
+
 def test_the_table_page(browser, cli, write, frame, tmp_path):
     path = write(frame.assign(event_time=frame.event_time.notna())[:300].to_csv(index=False))
     cli("table", "cv", path, "--target", "last", "--repeats", 1, "--report", tmp_path / "page.html")

@@ -15,6 +15,7 @@ _UNITS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1.0}
 # An axis of ages is in the largest unit of which the horizon holds so many.
 _LEAST_UNITS = 3
 _DELAY_BARS = 30
+_MOST_BARS = 16
 _DATE_TICKS = 4
 
 
@@ -25,7 +26,12 @@ def forecast_page(forecast: Forecast, notes: Sequence[str], title: str, with_cha
         for place, (heading, rows) in enumerate(forecasts.tables(forecast).items())
     ]
     if with_charts:
-        parts[1:1] = [*_vintage_curves(forecast), *_delays(forecast), *_past_forecasts(forecast)]
+        parts[1:1] = [
+            *_vintage_curves(forecast),
+            *_cohort_bars(forecast),
+            *_delays(forecast),
+            *_past_forecasts(forecast),
+        ]
     if forecast.past:
         parts.append(
             Part("Backtest", "Each forecast used only what was known at its date.", forecasts.past_rows(forecast))
@@ -54,7 +60,30 @@ def _vintage_curves(forecast: Forecast) -> list[Part]:
     caption = (
         "Each cohort's events by age. A line is dashed from the age of its youngest item on, where it is projected."
     )
-    return [charts.chart("Vintage curves", caption, draw, is_wide=True)]
+    return [charts.chart("Vintage curves", caption, draw)]
+
+
+def _cohort_bars(forecast: Forecast) -> list[Part]:
+    if not forecast.vintages:
+        return []
+    cohorts = forecast.cohorts[-_MOST_BARS:]
+    places = np.arange(len(cohorts))
+    seen = np.array([each.seen for each in cohorts])
+
+    def draw(axes: Any) -> None:
+        colour = charts.COLOURS[0]
+        axes.bar(places, seen, color=colour, label="seen")
+        axes.bar(
+            places, [each.to_come or 0 for each in cohorts], bottom=seen, color=colour, alpha=0.35, label="to come"
+        )
+        for place, cohort in enumerate(cohorts):
+            if cohort.open and cohort.interval:
+                axes.vlines(place, *np.add(cohort.seen, cohort.interval), color=charts.GREY)
+        step = -(-len(cohorts) // _DATE_TICKS)
+        axes.set_xticks(places[::step], [each.label for each in cohorts[::step]])
+        axes.set(xlabel=forecast.period, ylabel="events")
+
+    return [charts.chart("Seen and to come", "The events of the latest cohorts. A line is the 90% interval.", draw)]
 
 
 def _delays(forecast: Forecast) -> list[Part]:
