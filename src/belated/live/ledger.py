@@ -49,6 +49,11 @@ class Ledger:
         self.ids.extend(ids)
         self.count += len(ids)
 
+    def add_one(self, id: str) -> None:
+        self.items[id] = self.count
+        self.ids.append(id)
+        self.count += 1
+
     def forget_before(self, first: int) -> None:
         for item in range(self.first, first):
             id = self.ids.popleft()

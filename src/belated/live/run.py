@@ -150,7 +150,7 @@ class Run:
         answer = predictions.score.item(), predictions.flag.item(), by_kind
         self.given = lengthened(self.given, len(self.schedule.items))
         self.given[item % len(self.given)] = answer
-        ledger.add([id])
+        ledger.add_one(id)
         if ledger.early or item % _TIDY_EVERY == 0:
             self.tidy()
         return answer

@@ -296,6 +296,18 @@ class HindsightLearner(LiveLearner):
     def _risk_of(self, rows: np.ndarray) -> np.ndarray:
         return self.trainer.risk.assess(rows)[1].sum(axis=1)
 
+    def _latest_risks(self) -> np.ndarray:
+        """Those of the rows of `latest`. The casebook holds most of them already."""
+        n_items = self.state["items"].item()
+        entries = self.trainer.book.entries()
+        is_latest = (entries.item >= n_items - len(self.latest)) & (entries.inclusion_probability > 0)
+        places = np.flatnonzero(is_latest)
+        risks = np.full(min(n_items, len(self.latest)), np.nan)
+        risks[entries.item[places].astype(int) % len(self.latest)] = self.trainer.risks(places)
+        others = np.flatnonzero(np.isnan(risks))
+        risks[others] = self._risk_of(self.latest[others])
+        return risks
+
     def _choose_threshold(self) -> float:
         state = self.state[0]
         output = self.output[0]
@@ -303,7 +315,7 @@ class HindsightLearner(LiveLearner):
             return by_cost
         if state["items"] < 2:
             return 1.0
-        cautious = self._risk_of(self.latest[: state["items"]]) + state["by_horizon"]
+        cautious = self._latest_risks() + state["by_horizon"]
         log_odds = blend_all(self.blend, cautious, self.latest_others) + output["drought_shift"]
         to_ever = state["ever"] - state["by_horizon"] - output["drought_shift"]
         return flags.choose_threshold(log_odds, to_ever, self.model.budget)
