@@ -1,6 +1,7 @@
 """Hindsight beside River's undersampled adaptive random forest; then its cost on long streams."""
 
 import numpy as np
+import pandas as pd
 from common import arguments, as_dicts, commit_streams, predict_then_learn, report, seconds, undersampled_forest
 
 import belated
@@ -12,6 +13,14 @@ def race(name, plain_rows, model, X, time, event_time):
     theirs = seconds(lambda: predict_then_learn(undersampled_forest(), rows, labels), repeats=2)
     ours = seconds(belated.replay, model, X, time, event_time)
     return name, f"{len(time) / theirs:,.0f}", f"{len(time) / ours:,.0f}", f"{theirs / ours:.1f}"
+
+
+def cost_with_categories(n_items, n_categories):
+    """Per row, with two text columns."""
+    X, time, event_time = belated.generate(n_items)
+    codes = np.random.default_rng(0).integers(n_categories, size=(2, n_items))
+    frame = pd.DataFrame(X).assign(shop=[f"s{code}" for code in codes[0]], card=[f"c{code}" for code in codes[1]])
+    return seconds(belated.replay, belated.Hindsight(), frame, time, event_time, repeats=2) / n_items
 
 
 def main():
@@ -29,6 +38,14 @@ def main():
     report(
         ["rows", "cost per row, to that of 10,000"],
         [(f"{n:,}", f"{cost / costs[0]:.2f}") for n, cost in zip(sizes, costs, strict=True)],
+    )
+
+    cases = [(20_000, 100), (200_000, 100), (200_000, 1_000), (200_000, 10_000), (200_000, 100_000)]
+    costs = [cost_with_categories(*case) for case in cases]
+    ratios = ["", *(f"{ratio:.2f}" for ratio in np.divide(costs[1:], costs[:-1]))]
+    report(
+        ["rows", "categories", "cost per row, to the line above"],
+        [(f"{n:,}", f"{k:,}", ratio) for (n, k), ratio in zip(cases, ratios, strict=True)],
     )
 
 

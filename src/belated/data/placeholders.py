@@ -11,7 +11,7 @@ ROUND_NUMBERS = np.array(
     [0, -1, *(-nines for nines in _NINES), *_NINES[2:], 9999_12_31, 9999_12_31_23_59_59, 2**31 - 1, 2.0**63, -(2.0**63)]
 )
 # The first or last days of spreadsheets, databases, Unix time and pandas, and those that people pick for "never".
-_ROUND_DATES = np.array(
+ROUND_DATES = np.array(
     [
         *("0001-01-01", "1000-01-01", "1601-01-01", "1677-09-21", "1753-01-01", "1800-01-01", "1899-12-30"),
         *("1899-12-31", "1900-01-01", "1901-01-01", "1904-01-01", "1969-12-31", "1970-01-01", "2038-01-19"),
@@ -48,7 +48,7 @@ def are_round_numbers(numbers: np.ndarray) -> np.ndarray:
 def are_round(seconds: np.ndarray, numbers: np.ndarray) -> np.ndarray:
     """The times that may stand for none, by their date or by the number that they were written as."""
     span = Span().including(seconds)
-    dates = _ROUND_DATES[(span.first // DAY <= _ROUND_DATES) & (span.last // DAY >= _ROUND_DATES)]
+    dates = ROUND_DATES[(span.first // DAY <= ROUND_DATES) & (span.last // DAY >= ROUND_DATES)]
     # Seconds from a start of the user's own all lie in 1970.
     is_round = np.isin(seconds // DAY, dates) & ~(abs(numbers) < DAY) if len(dates) else np.zeros(len(seconds), bool)
     return is_round | are_round_numbers(numbers)

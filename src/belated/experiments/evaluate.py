@@ -1,10 +1,9 @@
 """`belated.evaluate`: the command's work, for a frame or a path."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +17,7 @@ from belated.evaluation.extras import Wishes
 from belated.evaluation.judge import BASELINE, Evaluation
 from belated.evaluation.question import Question
 from belated.evaluation.study import Asked, Study, study_table
+from belated.experiments.results import CommandResult
 from belated.learners.base import Model, Offer, Terms, offers_of, require_offer
 from belated.learners.catalogue import CLASSES
 from belated.report import streams
@@ -34,7 +34,7 @@ _READING = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Result(Mapping[str, Any]):
+class Result(CommandResult):
     """What `belated evaluate` prints. It shows as that text, and is a mapping with the keys of `--json`.
 
     Attributes:
@@ -50,15 +50,6 @@ class Result(Mapping[str, Any]):
     def __repr__(self) -> str:
         return "\n".join(map(printable, [*streams.as_lines(self.evaluation), *self.reading_notes]))
 
-    def __getitem__(self, key: str) -> Any:
-        return self._document[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._document)
-
-    def __len__(self) -> int:
-        return len(self._document)
-
     @property
     def metrics(self) -> dict[str, dict[str, float | None]]:
         """By model, rival and "baseline"; ready for `pandas.DataFrame`."""
@@ -67,10 +58,6 @@ class Result(Mapping[str, Any]):
     @property
     def verdicts(self) -> list[str]:
         return self["verdicts"]
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document of `--json`."""
-        return dict(self)
 
     def predictions(self, model: str | None = None) -> dict[str, Any]:
         """The columns of `--predictions`, for the named model or the first."""
@@ -83,8 +70,7 @@ class Result(Mapping[str, Any]):
 
         stream_page(self.evaluation, title).save(Path(path))
 
-    @cached_property
-    def _document(self) -> dict[str, Any]:
+    def _make_document(self) -> dict[str, Any]:
         return streams.as_document(self.evaluation)
 
     def _repr_html_(self) -> str:

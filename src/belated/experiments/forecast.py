@@ -1,10 +1,8 @@
 """`belated.forecast`: the command's work, for a frame, a path or a monitor."""
 
 import os
-from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +16,7 @@ from belated.evaluation.forecasting.forecast import Forecast, forecast_history
 from belated.evaluation.forecasting.request import Request
 from belated.evaluation.study import Asked, Study
 from belated.experiments.evaluate import read_study
+from belated.experiments.results import CommandResult
 from belated.io.archive import is_archive
 from belated.learners.hindsight.model import Hindsight
 from belated.live.monitor import Monitor
@@ -27,7 +26,7 @@ from belated.stream.replay import replay_history
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Result(Mapping[str, Any]):
+class Result(CommandResult):
     """What `belated forecast` prints. It shows as that text, and is a mapping with the keys of `--json`.
 
     Attributes:
@@ -40,21 +39,8 @@ class Result(Mapping[str, Any]):
     def __repr__(self) -> str:
         return "\n".join(map(printable, self.lines()))
 
-    def __getitem__(self, key: str) -> Any:
-        return self._document[key]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._document)
-
-    def __len__(self) -> int:
-        return len(self._document)
-
     def lines(self) -> list[str]:
         return forecasts.as_lines(self.forecast, self.notes)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The document of `--json`."""
-        return dict(self)
 
     def save_report(self, path: str | os.PathLike[str], title: str = "Forecast") -> None:
         """Write the page of `--report`."""
@@ -62,8 +48,7 @@ class Result(Mapping[str, Any]):
 
         forecast_page(self.forecast, self.notes, title).save(Path(path))
 
-    @cached_property
-    def _document(self) -> dict[str, Any]:
+    def _make_document(self) -> dict[str, Any]:
         document = self.forecast.to_dict()
         return document | {"notes": [*document["notes"], *self.notes]}
 

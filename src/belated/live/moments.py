@@ -8,7 +8,7 @@ import numpy as np
 
 from belated.data.dates import read_dates
 from belated.data.durations import DAY, YEAR
-from belated.data.placeholders import ROUND_NUMBERS
+from belated.data.placeholders import ROUND_DATES, ROUND_NUMBERS
 from belated.data.reader import gap_numbers
 from belated.data.schema import Column
 from belated.data.shapes import Shapes
@@ -17,10 +17,11 @@ from belated.data.time_units import TimeUnit
 
 _NUMBER_TYPES = frozenset({float, int, np.float64, np.int64})
 _ROUND_NUMBERS = frozenset(ROUND_NUMBERS.tolist())
+_ROUND_DATES = frozenset(ROUND_DATES.tolist())
 # This near to where it is expected, a number has the saved unit, and no date is a placeholder.
 _NEAR = YEAR
-# An event may well come years after its item.
-_USUAL_DELAY = 5 * YEAR
+# An event may well come many years after its item.
+_USUAL_DELAY = 20 * YEAR
 
 
 class _Time(NamedTuple):
@@ -41,6 +42,8 @@ def usual_item_time(at: Any, column: Column | None, clock: float) -> float | Non
 def usual_event_time(at: Any, column: Column | None, items: Column | None, near: float) -> float | None:
     """Unix seconds, if reading `at` tells nothing new. One that precedes its item is still for the reader to judge."""
     if column is None or (time := _read(at, column, near, near + _USUAL_DELAY)) is None:
+        return None
+    if time.seconds > near + _NEAR and time.seconds // DAY in _ROUND_DATES:  # it may stand for none
         return None
     if not (items and items.has_time_of_day):
         return time.seconds
