@@ -59,7 +59,7 @@ def forecast(
     if is_state:
         _refuse_reading_options(options)
     how_to_read, rejects = reading.take_options(options)
-    shared.check_outputs([report, rejects], [path, how_to_read.events, how_to_read.retract])
+    shared.check_outputs([report, rejects], [path])
     if is_state:
         monitor = Monitor.load(path)
         result = forecast_state(monitor, replace(monitor.intake.options, keywords=None), asked, wishes, within, period)

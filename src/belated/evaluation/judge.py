@@ -96,7 +96,8 @@ class Evaluation:
         """One contender's figure less another's."""
         if key != "gmean":
             return difference(self.figures[name], self.figures[over], key)
-        ours, theirs = self.metrics[name][key], self.metrics[over][key]
+        ours = self.metrics[name][key]
+        theirs = self.metrics[over][key]
         if ours is None or theirs is None or self.counts["judged"] < metrics.BLOCKS:
             return Estimate(np.nan, np.nan, np.nan)
         flags = self.contenders[name].flag, self.contenders[over].flag

@@ -93,7 +93,8 @@ def margin_verdict(
     """One sentence on several metrics, with half the 95% interval of each lead; none if they are all undefined."""
     outcomes: dict[str, list[str]] = {}
     for key, heading in headings.items():
-        ours, theirs = own[key], rival[key]
+        ours = own[key]
+        theirs = rival[key]
         if ours is not None and theirs is not None:
             lead = round(ours - theirs, 3) + 0.0
             outcome = "beats" if lead > 0 else "loses to" if lead < 0 else "ties with"
@@ -106,7 +107,8 @@ def margin_verdict(
 
 
 def _why_no_verdict(evaluation: Evaluation) -> str:
-    counts, question = evaluation.counts, evaluation.question
+    counts = evaluation.counts
+    question = evaluation.question
     option, length = ("wait", question.wait) if question.is_papers else ("horizon", question.horizon)
     if counts["judged"] == 0:
         cure = f"Shorten the {option} from {describe_duration(length)}" if counts["young"] else "Skip fewer items"
@@ -137,7 +139,8 @@ def _no_better_than_nothing(evaluation: Evaluation, name: str) -> str | None:
 
 def constant_cost(evaluation: Evaluation) -> tuple[float, str]:
     """The cost of flagging every item or none, whichever is less, and which that is."""
-    counts, question = evaluation.counts, evaluation.question
+    counts = evaluation.counts
+    question = evaluation.question
     none = (question.miss_cost or 1) * counts["events"], "no item"
     every = (question.false_alarm_cost or 1) * (counts["judged"] - counts["events"]), "every item"
     return min(none, every)

@@ -1,77 +1,58 @@
-"""Histories: how each value of a text column, and the whole stream, has behaved up to each item.
-
-A value has a record of fading counts, so an item costs the same however long the stream is. A column keeps at most
-65,536 records, and the one that was idle longest gives way.
-"""
+"""Histories: how each value of a text column, and the whole stream, has behaved up to each item."""
 
 import math
 
 import numpy as np
 
 from belated.compiled import Record, inline, kernel
-from belated.compiled.random import mix
 from belated.data.durations import DAY, HOUR
 from belated.data.features import FeatureSpec
 from belated.data.words import NULL_WORDS, category_code
+from belated.features.records import (
+    COUNTS,
+    FIRST_VALUE,
+    GAP,
+    KEY,
+    MEAN,
+    SCRATCH,
+    SLOTS,
+    STREAM,
+    STREAM_SCRATCH,
+    USUAL_SIZE,
+    WEIGHT,
+    clear,
+    count_amounts,
+    count_turn,
+    faded,
+    find,
+    give_number,
+    items_at_once,
+    latest_mean,
+    make_room,
+    row_code,
+    value_code,
+)
 from belated.features.step import POSITIVE, RETRACTION, SCORE, Step, lengthened
-from belated.features.terms import LATEST, LONG, RECENT, SPANS, Layout, OfAmount, OfStream, OfValue
+from belated.features.terms import LATEST, LONG, RECENT, Layout, OfAmount, OfStream, OfValue
 from belated.io.archive import require_sound
 
 # A history is kept as a whole number of these steps, since every remembered item has all of them.
 STEP = 1 / 256
 UNKNOWN = -32_768
 _LARGEST = 32_767
-N_CATEGORIES = 64  # of which 0 stands for all the values that have no number
-# The first few numbers go to any value. Each later one asks for so many more items than the last.
-_FREE_NUMBERS = 16
-_ITEMS_FOR_A_NUMBER = 1.0
-
-_SLOTS = 1 << 16
-_WAYS = 4  # the slots that a value may take
-# An item has had time for its event by degrees, over about this share of the horizon.
-_MATURING = 1 / 3
 # Counts of events are compared with so many added to both sides, so that one event is no pattern.
 _PRIOR_EVENTS = 1.5
 # An odds ratio is read as a slope too, with no tree to weigh it by the count behind it, so it is shrunk more.
 _PRIOR_EVENTS_OF_AN_ODDS_RATIO = 4.0
-# An amount's usual is its mean over about so many latest items.
-_ITEMS_IN_USUAL = 50.0
-_ITEMS_IN_LATELY = 3.0
 # A value's share of the items is rounded on a log scale that ends here. A finer one would tell the stream's age,
 # which trees would then learn in place of a cause.
 _LEAST_SHARE = 1e-5
 # Times since are in horizons, on a log scale that ends here.
 _SHORTEST_SINCE = 1e-5
 _FIRST_MONDAY = 4
-_GAP = -1.0
-_NULL_CODES = (_GAP, *sorted(map(category_code, NULL_WORDS)))
+_NULL_CODES = (GAP, *sorted(map(category_code, NULL_WORDS)))
 _N_OF_VALUE = len(OfValue)
 _N_OF_AMOUNT = len(OfAmount)
-
-COUNTS = np.dtype(
-    [
-        ("code", np.float64),
-        ("time", np.float64),  # up to which the counts have faded
-        ("items", np.float64, len(SPANS)),
-        ("events", np.float64, len(SPANS)),
-        ("young", np.float64),  # the items that have not yet had time for their event
-        ("last_item", np.float64),
-        ("items_at_last", np.float64),  # that came at that very time
-        ("last_event", np.float64),
-        ("category", np.int64),
-    ]
-)
-_KEY = np.dtype([("is_started", np.int64), ("n_categories", np.int64)])
-# The first places in `records` belong to no value. Two are room to fade a record without changing it.
-_STREAM = 0
-_SCRATCH = 1
-_STREAM_SCRATCH = 2
-_FIRST_VALUE = 3
-# In `usuals`, for each record and amount.
-_MEAN = 0
-_WEIGHT = 1
-_LATEST_MEAN = 2
-_USUAL_SIZE = 3
 
 
 class Histories:
@@ -87,12 +68,12 @@ class Histories:
         self.horizon = horizon
         self.layout = Layout.of(spec)
         self.width = len(self.layout.terms())
-        self.keys = np.zeros(self.layout.n_keys, _KEY)
-        self.slots = np.zeros((self.layout.n_keys, _SLOTS), np.int32)
-        self.n_records = np.array([_FIRST_VALUE])
-        self.records = np.zeros(_FIRST_VALUE + 1, COUNTS)
-        self.records["time"][_STREAM] = -np.inf
-        self.usuals = np.zeros((len(self.records), len(self.layout.amount_columns), _USUAL_SIZE))
+        self.keys = np.zeros(self.layout.n_keys, KEY)
+        self.slots = np.zeros((self.layout.n_keys, SLOTS), np.int32)
+        self.n_records = np.array([FIRST_VALUE])
+        self.records = np.zeros(FIRST_VALUE + 1, COUNTS)
+        self.records["time"][STREAM] = -np.inf
+        self.usuals = np.zeros((len(self.records), len(self.layout.amount_columns), USUAL_SIZE))
         self.notes = np.zeros((1, self.width), np.int16)
 
     def take(self, step: Step, with_figures: bool = False, is_trial: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -101,7 +82,7 @@ class Histories:
         Args:
             is_trial: Whether to leave the records as they are.
         """
-        most = min(self.n_records.item() + len(step.turns) * len(self.keys), _FIRST_VALUE + self.slots.size)
+        most = min(self.n_records.item() + len(step.turns) * len(self.keys), FIRST_VALUE + self.slots.size)
         if len(self.records) < most:
             self.records = lengthened(self.records, most)
             self.usuals = lengthened(self.usuals, most)
@@ -147,18 +128,18 @@ class Histories:
         return {"history_keys": self.keys, "history_slots": self.slots}
 
     def growing(self) -> dict[str, np.ndarray]:
-        self.records[[_SCRATCH, _STREAM_SCRATCH]] = 0
+        self.records[[SCRATCH, STREAM_SCRATCH]] = 0
         count = self.n_records.item()
         return {"history_records": self.records[:count], "history_usuals": self.usuals[:count]}
 
     def restore(self, grown: dict[str, np.ndarray]) -> None:
         records, usuals = grown["history_records"], grown["history_usuals"]
         require_sound(
-            records.ndim == 1, len(records) >= _FIRST_VALUE, usuals.shape == (len(records), *self.usuals.shape[1:])
+            records.ndim == 1, len(records) >= FIRST_VALUE, usuals.shape == (len(records), *self.usuals.shape[1:])
         )
         require_sound(self.slots >= 0, self.slots < len(records))
         # Each slot that is free may yet need a record.
-        require_sound(len(records) - _FIRST_VALUE <= 2 * self.slots.size)
+        require_sound(len(records) - FIRST_VALUE <= 2 * self.slots.size)
         self.records = records
         self.usuals = usuals
         self.n_records[0] = len(records)
@@ -186,32 +167,30 @@ def _take_turns(
         values = features[turn.item & (len(features) - 1)]
         note = notes[turn.item & (len(notes) - 1)]
         if turn.role == SCORE or turn.role == POSITIVE or turn.cause == RETRACTION:
-            stream = _faded(records, _STREAM, _STREAM_SCRATCH if is_trial else _STREAM, turn.time, horizon)
+            stream = faded(records, STREAM, STREAM_SCRATCH if is_trial else STREAM, turn.time, horizon)
             figure = figures[min(index, len(figures) - 1)]
             start = 0
             for key in range(len(keys)):
                 is_row = key == len(text_columns)
-                code = _row_code(values) if is_row else _value_code(values[text_columns[key]])
+                code = row_code(values) if is_row else value_code(values[text_columns[key]])
                 amounts = amount_columns[: 0 if is_row else len(amount_columns)]
                 stop = start + _N_OF_VALUE + _N_OF_AMOUNT * len(amounts)
                 # Until it shows a category, a column is as good as empty, whatever its kind.
                 if keys[key].is_started or (turn.role == SCORE and code not in _NULL_CODES):
-                    place = _find(slots[key], records, code)
-                    if is_trial and place == _STREAM:
-                        place = _clear(records, usuals, _SCRATCH, code, turn.time)
-                    elif place == _STREAM:
-                        place = _clear(
-                            records, usuals, _make_room(slots[key], n_records, records, code), code, turn.time
-                        )
-                    record = _faded(records, place, _SCRATCH if is_trial else place, turn.time, horizon)
+                    place = find(slots[key], records, code)
+                    if is_trial and place == STREAM:
+                        place = clear(records, usuals, SCRATCH, code, turn.time)
+                    elif place == STREAM:
+                        place = clear(records, usuals, make_room(slots[key], n_records, records, code), code, turn.time)
+                    record = faded(records, place, SCRATCH if is_trial else place, turn.time, horizon)
                     if turn.role == SCORE:
                         _describe_value(record, stream, horizon, note[start:stop], figure[start:stop])
                         _describe_amounts(values, amounts, usuals[place], note[start:stop], figure[start:stop])
                     if not is_trial:
-                        _count(record, turn, horizon)
+                        count_turn(record, turn, horizon)
                         if turn.role == SCORE:
-                            _count_amounts(values, amounts, usuals[place])
-                            _number(record, keys[key], is_row)
+                            count_amounts(values, amounts, usuals[place])
+                            give_number(record, keys[key], is_row)
                 elif turn.role == SCORE:
                     for place in range(start, stop):
                         note[place] = UNKNOWN
@@ -219,126 +198,9 @@ def _take_turns(
                 start = stop
             if turn.role == SCORE:
                 _describe_stream(stream, turn.time, note[start:], figure[start:])
-            _count(stream, turn, horizon)
+            count_turn(stream, turn, horizon)
         for place in range(len(note)):
             histories[index, place] = note[place]
-
-
-@inline
-def _value_code(code: float) -> float:
-    return _GAP if math.isnan(code) else code
-
-
-@inline
-def _row_code(values: np.ndarray) -> float:
-    """A hash of all an item's features, in a float's 52 bits."""
-    bits = np.uint64(0)
-    for value in values:
-        fraction, exponent = (_GAP, 0) if math.isnan(value) else math.frexp(value)
-        bits = mix(mix(bits, int(fraction * 2.0**53)), exponent)
-    return float(bits >> np.uint64(12))
-
-
-@inline
-def _first_slot(code: float) -> int:
-    return int(np.int64(mix(0, int(code)) % np.uint64(_SLOTS // _WAYS))) * _WAYS
-
-
-@inline
-def _find(slots: np.ndarray, records: np.ndarray, code: float) -> int:
-    """The place of a value's record, or that of the stream's if it has none."""
-    first = _first_slot(code)
-    for slot in range(first, first + _WAYS):
-        if slots[slot] and records[slots[slot]].code == code:
-            return int(slots[slot])
-    return _STREAM
-
-
-@inline
-def _make_room(slots: np.ndarray, n_records: np.ndarray, records: np.ndarray, code: float) -> int:
-    """A place for a new value's record: a new one while a slot is free, and else that of the longest idle."""
-    first = _first_slot(code)
-    idlest = first
-    for slot in range(first, first + _WAYS):
-        if slots[slot] == 0 and n_records[0] < len(records):
-            slots[slot] = n_records[0]
-            n_records[0] += 1
-            return int(slots[slot])
-        if records[slots[slot]].time < records[slots[idlest]].time:
-            idlest = slot
-    return int(slots[idlest])
-
-
-@inline
-def _clear(records: np.ndarray, usuals: np.ndarray, place: int, code: float, time: float) -> int:
-    record = records[place]
-    record.code = code
-    record.time = time
-    for span in range(len(SPANS)):
-        record["items"][span] = 0
-        record.events[span] = 0
-    record.young = 0
-    record.last_item = -np.inf
-    record.items_at_last = 0
-    record.last_event = -np.inf
-    record.category = 0
-    for amount in range(usuals.shape[1]):
-        for field in range(_USUAL_SIZE):
-            usuals[place, amount, field] = 0
-    return place
-
-
-@inline
-def _faded(records: np.ndarray, source: int, target: int, time: float, horizon: float) -> Record:
-    """A record as of `time`, in the place `target`. A late event leaves it as of its own later time."""
-    if source != target:
-        records[target] = records[source]
-    record = records[target]
-    if time > record.time:
-        elapsed = (time - record.time) / horizon
-        for span in range(len(SPANS)):
-            kept = math.exp(-elapsed / SPANS[span])
-            record["items"][span] *= kept
-            record.events[span] *= kept
-        record.young *= math.exp(-elapsed / _MATURING)
-        record.time = time
-    return record
-
-
-@inline
-def _count(record: Record, turn: Record, horizon: float) -> None:
-    if turn.role == SCORE:
-        for span in range(len(SPANS)):
-            record["items"][span] += 1
-        record.young += 1
-        record.items_at_last = _items_at_once(record) + 1
-        record.last_item = turn.time
-    elif turn.cause == RETRACTION:
-        for span in range(len(SPANS)):
-            left_of_it = math.exp((turn.event_time - record.time) / horizon / SPANS[span])
-            record.events[span] = max(record.events[span] - left_of_it, 0.0)
-        if record.last_event == turn.event_time:  # the one before it is not kept
-            record.last_event = -np.inf
-    else:
-        for span in range(len(SPANS)):
-            record.events[span] += 1
-        record.last_event = max(record.last_event, turn.time)
-
-
-@inline
-def _items_at_once(record: Record) -> float:
-    """Those that came at the time up to which the record has faded."""
-    return record.items_at_last if record.last_item == record.time else 0.0
-
-
-@inline
-def _number(record: Record, key: Record, is_row: bool) -> None:
-    """Give a value the next category number, while any is left. The fewer are left, the commoner it must be."""
-    key.is_started = 1
-    is_common = record["items"][LONG] >= _ITEMS_FOR_A_NUMBER * (key.n_categories - _FREE_NUMBERS)
-    if record.category == 0 and is_common and key.n_categories < N_CATEGORIES - 1 and not is_row:
-        key.n_categories += 1
-        record.category = key.n_categories
 
 
 @inline
@@ -372,7 +234,7 @@ def _describe_value(record: Record, stream: Record, horizon: float, note: np.nda
     share = items[LONG] / (stream["items"][LONG] + 1)
     familiarity = np.rint(math.log(share + _LEAST_SHARE))
     _write(note, figure, OfValue.FAMILIARITY.value, familiarity, items[LONG])
-    _write(note, figure, OfValue.AT_ONCE.value, _items_at_once(record), _items_at_once(record))
+    _write(note, figure, OfValue.AT_ONCE.value, items_at_once(record), items_at_once(record))
     for place, last in ((OfValue.SINCE_ITEM.value, record.last_item), (OfValue.SINCE_EVENT.value, record.last_event)):
         since = record.time - last
         _write(note, figure, place, math.log(since / horizon + _SHORTEST_SINCE), since)
@@ -384,28 +246,11 @@ def _describe_amounts(
 ) -> None:
     for place in range(len(amounts)):
         value = math.asinh(values[amounts[place]])
-        usual = usuals[place, _MEAN] if usuals[place, _WEIGHT] else np.nan
-        lately = _latest_mean(usuals[place], value)
+        usual = usuals[place, MEAN] if usuals[place, WEIGHT] else np.nan
+        lately = latest_mean(usuals[place], value)
         start = _N_OF_VALUE + _N_OF_AMOUNT * place
         _write(note, figure, start + OfAmount.AGAINST_USUAL.value, value - usual, usual)
         _write(note, figure, start + OfAmount.LATELY.value, lately - usual, lately)
-
-
-@inline
-def _latest_mean(usual: np.ndarray, value: float) -> float:
-    """That of the latest few amounts, this one included."""
-    return usual[_LATEST_MEAN] + (value - usual[_LATEST_MEAN]) / min(usual[_WEIGHT] + 1, _ITEMS_IN_LATELY)
-
-
-@inline
-def _count_amounts(values: np.ndarray, amounts: np.ndarray, usuals: np.ndarray) -> None:
-    for place in range(len(amounts)):
-        value = math.asinh(values[amounts[place]])
-        if not math.isnan(value):
-            usual = usuals[place]
-            usual[_LATEST_MEAN] = _latest_mean(usual, value)
-            usual[_WEIGHT] = min(usual[_WEIGHT] + 1, _ITEMS_IN_USUAL)
-            usual[_MEAN] += (value - usual[_MEAN]) / usual[_WEIGHT]
 
 
 @inline

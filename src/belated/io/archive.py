@@ -105,7 +105,8 @@ def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[dict[str
         try:
             archive = Archive(zipfile.ZipFile(file))
             header = archive.document()
-            is_foreign, is_newer = header["kind"] != kind, header["version"] > version
+            is_foreign = header["kind"] != kind
+            is_newer = header["version"] > version
             if not (is_foreign or is_newer):
                 require_sound(_digest(file) == file.read())
                 yield header, archive

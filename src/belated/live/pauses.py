@@ -104,7 +104,8 @@ class GuardedRun:
         taken = Taken.blank(batch.history, explain, run.n_kinds)
         _recall(run, plan, taken)
         history = batches.merge_events(run, batch, plan)
-        self._tell_checkpoints(batches.all_events(batch, plan))
+        if self.checkpoints:
+            self._tell_checkpoints(batches.all_events(batch, plan))
         ids = list(plan.row_of)
         first_item = run.ledger.count
         for part in self._parts(time[plan.new_rows]):

@@ -61,7 +61,8 @@ def beside(evaluation: Evaluation) -> list[str]:
 
 
 def footnotes(evaluation: Evaluation) -> list[str]:
-    counts, question = evaluation.counts, evaluation.question
+    counts = evaluation.counts
+    question = evaluation.question
     horizon = describe_duration(question.horizon)
     parts = [f"{counts['skipped']:,} were skipped"] * bool(counts["skipped"])
     parts += [f"{counts['young']:,} are too young to judge"] * bool(counts["young"])

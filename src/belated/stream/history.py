@@ -39,11 +39,6 @@ class Outcomes(NamedTuple):
         """Of the events that stand, of any kind; else NaN."""
         return np.where(self.kind != CLOSED, self.time, np.nan)
 
-    @property
-    def closed_time(self) -> np.ndarray:
-        """When each item was closed, or NaN."""
-        return np.where(self.kind == CLOSED, self.time, np.nan)
-
     def select(self, rows: np.ndarray | slice) -> "Outcomes":
         return Outcomes(self.endings[rows], self.names)
 

@@ -70,7 +70,7 @@ def _joined(scan: Scan, news: Events, rows: np.ndarray) -> Outcomes:
         reader.problems.append(Problem(fault, "Give both tables the same ids."))
     news = news.select(is_matched)
     rows = rows[is_matched]
-    outcomes = scan.history.all_outcomes().endings.copy()
+    outcomes = scan.history.endings().copy()
     forget_events_of_no_kind(scan, outcomes, rows[news.kind != endings.RETRACTED], news.schema)
     answers = endings.settle(outcomes, rows, news.time, news.kind)
     left_out = {

@@ -58,17 +58,18 @@ def read_outcomes(
     if found is None or not _has_positive_kind(reader, raw, schema.outcomes, found, is_history):
         return schema, Ended(np.full(len(time), np.nan), kind)
     kinds = _with_unnamed(schema.outcomes, found, has_time) if is_history else schema.outcomes
-    open_keys = set(map(word_key, kinds.open))
+    is_event = np.zeros(len(time), bool)
     has_ended = np.zeros(len(time), bool)
     is_blank = np.ones(len(time), bool)
-    for name, key, rows in found:
+    for name, _, rows in found:
         is_blank &= ~rows
         if (place := kind_of(name, kinds)) is not None:
             kind[rows] = place
             has_ended |= rows & has_time
-        elif key not in open_keys:
+            is_event |= rows & (place != CLOSED)
+        elif not _means_open(name, kinds):
             _refuse_unseen(reader, raw, name, rows)
-    is_undated = ~is_blank & ~has_time & _is_event(found, kinds, len(time)) & reader.sound_rows()
+    is_undated = is_event & ~has_time & reader.sound_rows()
     reader.refuse(raw, is_undated, "which is an event, but the row gives no time for it", "Give its time.")
     reader.refuse_rows(is_blank & has_time, "has a time for its outcome, but no outcome", "Say how it ended.", raw.name)
     if found and not reader.table.is_one_item:
@@ -117,7 +118,11 @@ def _has_positive_kind(
 
 
 def _is_unnamed(found: _Found, kinds: OutcomeKinds) -> bool:
-    return kind_of(found.name, kinds) is None and found.key not in map(word_key, kinds.open)
+    return kind_of(found.name, kinds) is None and not _means_open(found.name, kinds)
+
+
+def _means_open(name: str, kinds: OutcomeKinds) -> bool:
+    return word_key(name) in map(word_key, kinds.open)
 
 
 def _with_unnamed(kinds: OutcomeKinds, found: list[_Found], has_time: np.ndarray) -> OutcomeKinds:
@@ -125,13 +130,6 @@ def _with_unnamed(kinds: OutcomeKinds, found: list[_Found], has_time: np.ndarray
     unnamed = [each for each in found if _is_unnamed(each, kinds)]
     closed = [each.name for each in unnamed if has_time[each.rows].any()]
     return kinds.including(closed, [each.name for each in unnamed if each.name not in closed])
-
-
-def _is_event(found: list[_Found], kinds: OutcomeKinds, n_rows: int) -> np.ndarray:
-    is_event = np.zeros(n_rows, bool)
-    for each in found:
-        is_event |= each.rows & (kind_of(each.name, kinds) not in (None, CLOSED))
-    return is_event
 
 
 def _refuse_unseen(reader: Reader, raw: RawColumn, name: str, rows: np.ndarray) -> None:
@@ -144,7 +142,7 @@ def _refuse_unseen(reader: Reader, raw: RawColumn, name: str, rows: np.ndarray) 
 
 def _listing(raw: RawColumn, found: list[_Found], kinds: OutcomeKinds, has_time: np.ndarray) -> str:
     parts = []
-    for name, key, rows in found:
+    for name, _, rows in found:
         kind = kind_of(name, kinds)
         count = counted(np.count_nonzero(rows), "row")
         if kind == CLOSED:
@@ -153,6 +151,6 @@ def _listing(raw: RawColumn, found: list[_Found], kinds: OutcomeKinds, has_time:
             parts.append(f"{name!r} closes an item ({count}{but})")
         elif kind is not None:
             parts.append(f"{name!r} is an event ({count})")
-        elif key in map(word_key, kinds.open):
+        elif _means_open(name, kinds):
             parts.append(f"{name!r} leaves an item open ({count}{'' if has_time[rows].any() else ', with no time'})")
     return f"Outcomes in {raw.name!r}: {'; '.join(parts)}."

@@ -11,7 +11,7 @@ import numpy as np
 
 from belated.compiled import lanes
 from belated.io.archive import require_sound
-from belated.learners.hindsight import boosting, curves, delays, likelihood
+from belated.learners.hindsight import boosting, curves, delays, drift, likelihood
 from belated.learners.hindsight.casebook import Casebook
 from belated.learners.hindsight.risk import CURVES, LINEAR, N_TREES, TREES, Risk, sigmoid
 
@@ -61,10 +61,6 @@ _MIN_DROUGHT_WEIGHT = 0.03
 
 # The test for drift looks at the latest items alone: its weights take this many more halvings per half-life.
 _DRIFT_EXTRA_HALVINGS = 12
-# In standard deviations. It is high because every feature is tested at every refit.
-_DRIFT_CRITICAL_VALUE = 4.5
-# Items that come together often share a fate, such as a group's bookings. The test allows for that in runs so long.
-_ITEMS_IN_A_RUN = 40
 # Drift multiplies the half-life by this, down to a number of items that can still support a fit.
 _HALF_LIFE_CUT = 0.6
 _MIN_HALF_LIFE = 100
@@ -101,7 +97,6 @@ class _TrainingSet(NamedTuple):
     """What a refit learns from, with a row for each place in the casebook."""
 
     half_lives_since: np.ndarray
-    run: np.ndarray  # of neighbouring items; 0 is the latest
     period: np.ndarray  # 0 is the latest
     age_step: np.ndarray  # the age, in the life table's steps
     exit_step: np.ndarray  # the age at the event if there was one, and otherwise the age now
@@ -205,7 +200,8 @@ class Trainer:
 
         n_rounds = self._rounds_needed(new)
         gradient, hessian = self._step_period_levels(data, offsets)
-        if self._has_drifted(data, gradient, hessian):
+        recency = _decay(_DRIFT_EXTRA_HALVINGS * data.half_lives_since)
+        if drift.has_drifted(self.z_scores, gradient, hessian, data.sample_weight, recency, cases.items_since):
             state["half_life_after_drift"] = max(_HALF_LIFE_CUT * self.pace(), _MIN_HALF_LIFE)
             self._update_half_life(cases)
             data = self._training_set(cases)
@@ -265,7 +261,6 @@ class Trainer:
         has_been_at_risk = cases.age > 0
         return _TrainingSet(
             half_lives_since=cases.items_since / self.pace(),
-            run=cases.items_since // _ITEMS_IN_A_RUN,
             period=period.astype(np.uint8),
             age_step=delays.age_steps(cases.age, self.horizon),
             exit_step=delays.age_steps(np.minimum(cases.age, cases.delay), self.horizon),
@@ -290,22 +285,6 @@ class Trainer:
         likelihood.derivatives(log_odds, data.has_event, data.sample_weight, gradient, hessian)
         likelihood.absorb_periods(data.period, terms[_PERIOD_LEVEL], gradient, hessian)
         return gradient, hessian
-
-    def _has_drifted(self, data: _TrainingSet, gradient: np.ndarray, hessian: np.ndarray) -> bool:
-        """Whether a score test finds that the latest items call for another slope in some feature."""
-        recency = _decay(_DRIFT_EXTRA_HALVINGS * data.half_lives_since)
-        # The mean of two estimates: the empirical one shows the noise of sampling, and the model's holds up when
-        # events are few.
-        empirical_variance = gradient**2
-        model_variance = hessian * np.minimum(data.sample_weight, 1)
-        variance = recency**2 * (empirical_variance + model_variance) / 2
-        statistics = curves.score_statistics(self.z_scores, gradient * recency, hessian * recency, variance)
-        for feature in np.flatnonzero(statistics > _DRIFT_CRITICAL_VALUE):
-            z_scores = np.nan_to_num(self.z_scores[feature, : len(gradient)])
-            centred = z_scores - np.sum(hessian * z_scores) / (hessian.sum() + _TINY)
-            if statistics[feature] > _DRIFT_CRITICAL_VALUE * np.sqrt(_design_effect(gradient * centred, data.run)):
-                return True
-        return False
 
     def _fit_curves(self, gradient: np.ndarray, hessian: np.ndarray) -> None:
         """Improve the slopes, and move the levels by the change in intercept that goes with them."""
@@ -375,12 +354,6 @@ class Trainer:
             likelihood.derivatives(log_odds + state["level"], data.has_event_in_horizon, weight, gradient, hessian)
             step = (gradient.sum() - _LEVEL_L2_PENALTY * state["level"]) / (hessian.sum() + _LEVEL_L2_PENALTY)
             state["level"] += min(max(step, -likelihood.MAX_LEVEL_STEP), likelihood.MAX_LEVEL_STEP)
-
-
-def _design_effect(terms: np.ndarray, run: np.ndarray) -> float:
-    """How many times the variance of the terms' sum exceeds that of independent ones, as runs of them go together."""
-    _, run_of_row = np.unique(run, return_inverse=True)
-    return max(np.square(np.bincount(run_of_row, terms)).sum() / (np.square(terms).sum() + _TINY), 1.0)
 
 
 def _sample_features(n_features: int, random: np.random.Generator) -> np.ndarray:

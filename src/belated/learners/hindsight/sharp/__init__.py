@@ -1,1 +1,1 @@
-"""The sharp member of Hindsight: boosted hazards, for streams with many events."""
+"""Hindsight's additive and sharp members, and the sample, bins and timing that they share."""
