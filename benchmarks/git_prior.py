@@ -1,40 +1,71 @@
-"""Fit the git model's prior on some repositories, and print it for belated/git/risk.py."""
-
-import argparse
-import tempfile
-from pathlib import Path
+"""Fit the commits' prior and the lines' weights on some repositories, and print them for belated/git/risk/."""
 
 import numpy as np
+from git_common import blamed_commits, mined, parser_of
 from sklearn.linear_model import LogisticRegression
 
 from belated.compiled.lanes import padded
-from belated.git.project import open_project
-from belated.git.risk import PRIOR, as_history
-from belated.git.timeline import read_landed
+from belated.git.risk import features, lines
 from belated.learners.hindsight.risk import Risk
-from belated.report.terminal import progress_bar
+
+# Each repository weighs as much as so many commits, which sets how hard the weights are shrunk.
+COMMITS_PER_REPOSITORY = 40
 
 
-def standardised(path):
-    """A repository's commits on the scale that Hindsight gives them, and their labels."""
-    with tempfile.TemporaryDirectory() as cache, open_project(path, Path(cache), None, True, progress_bar) as project:
-        project.visit(project.repository.require_commit("HEAD"))
-        _, history = as_history(project, read_landed(project.store))
-    risk, rows = Risk(padded(len(PRIOR))), np.pad(history.features.values, [(0, 0), (0, -len(PRIOR) % 8)])
+def standardised(project):
+    """The commits that add code, on the scale that Hindsight gives them, and their labels."""
+    landed = project.timeline.read()
+    items = features.commit_items(landed, project.timeline.labels(landed))
+    width = len(features.NAMES)
+    rows = np.pad(items.history.features.values, [(0, 0), (0, padded(width) - width)])
+    risk = Risk(padded(width))
     risk.rescale(rows)
-    return risk.assess(rows)[0][:, : len(PRIOR)], np.isfinite(history.event_time)
+    adds_code = items.added > 0
+    return risk.assess(rows)[0][adds_code, :width], np.isfinite(items.history.event_time)[adds_code]
+
+
+def fit_prior(samples):
+    """Each repository has its own intercept, and counts the same."""
+    rows, labels = zip(*samples, strict=True)
+    sizes = np.array(list(map(len, labels)))
+    intercepts = np.repeat(5 * np.eye(len(sizes)), sizes, axis=0)
+    weights = np.repeat(COMMITS_PER_REPOSITORY / sizes, sizes)
+    model = LogisticRegression(solver="newton-cholesky")
+    model.fit(np.c_[np.vstack(rows), intercepts], np.concatenate(labels), weights)
+    return dict(zip(features.NAMES, model.coef_[0].round(2).tolist(), strict=False))
+
+
+def line_pairs(project, draw):
+    """Differences between a blamed line and another of the same commit, as many for each commit."""
+    differences = []
+    for added, blame in blamed_commits(project):
+        if len(added) >= 5:
+            rows = np.array([line.features for line in added], float)
+            blamed = draw.choice(len(rows), 20, p=blame / blame.sum())
+            differences.append(rows[blamed] - rows[draw.integers(len(rows), size=20)])
+    return np.vstack(differences)
+
+
+def fit_lines(pairs):
+    """Only the order within a commit matters, so the model is fitted on pairs. Each repository counts the same."""
+    rows = np.vstack(pairs)
+    weights = np.concatenate([np.full(len(some), 200 / len(some)) for some in pairs])
+    model = LogisticRegression(solver="newton-cholesky", fit_intercept=False, C=0.3)
+    model.fit(np.r_[rows, -rows], np.repeat([1, 0], len(rows)), np.tile(weights, 2))
+    return dict(zip(lines.FEATURES, model.coef_[0].round(2).tolist(), strict=True))
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("repositories", type=Path, nargs="+")
-    features, labels = zip(*map(standardised, parser.parse_args().repositories), strict=True)
-    # Each repository has its own intercept, and counts the same.
-    sizes = np.array(list(map(len, labels)))
-    intercepts, weights = np.repeat(5 * np.eye(len(sizes)), sizes, axis=0), np.repeat(40 / sizes, sizes)
-    model = LogisticRegression(solver="newton-cholesky")
-    model.fit(np.c_[np.vstack(features), intercepts], np.concatenate(labels), weights)
-    print(dict(zip(PRIOR, model.coef_[0].round(2).tolist(), strict=False)))
+    options = parser_of(__doc__).parse_args()
+    draw = np.random.default_rng(0)
+    samples = []
+    pairs = []
+    for path in options.repositories:
+        with mined(path, options.keep) as project:
+            samples.append(standardised(project))
+            pairs.append(line_pairs(project, draw))
+    print("PRIOR =", fit_prior(samples))
+    print("WEIGHTS =", fit_lines(pairs))
 
 
 if __name__ == "__main__":

@@ -1,11 +1,27 @@
 import pandas as pd
 import pytest
-from repos import Repo
+from repos import Repo, import_long_history
 
 
 @pytest.fixture
 def repo(tmp_path):
     return Repo(tmp_path / "repo")
+
+
+@pytest.fixture
+def long(repo):
+    import_long_history(repo)
+    return repo
+
+
+@pytest.fixture
+def review(cli, repo):
+    return lambda *arguments: cli.json("git", "score", *arguments, "--repo", repo.path)
+
+
+@pytest.fixture
+def score(review):
+    return lambda *arguments: review(*arguments)["commits"]
 
 
 @pytest.fixture

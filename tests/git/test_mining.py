@@ -1,18 +1,17 @@
 import json
 import math
 import os
+import shutil
 import subprocess
 
 import pandas as pd
 import pytest
 from repos import DAY, START, Repo, code, grow_tangled_history
 
-from belated.git import miner, store
-from belated.git.fixes import FIX, NOT_FIX, FixFinder
-from belated.git.owners import OWNER_SHIFT
-from belated.git.paths import Paths
-from belated.git.project import open_project
-from belated.report.terminal import progress_bar
+from belated.git.history import miner, store
+from belated.git.history.owners import OWNER_SHIFT
+from belated.git.history.paths import Paths
+from belated.git.project import Setup, open_project
 
 
 @pytest.mark.parametrize("seed", [*range(9), 11, 32])
@@ -23,7 +22,7 @@ def test_owners_are_git_blames_and_counts_are_numstats_through_merges(repo, mine
     for sha, row in mined.iterrows():
         counts = [line.split("\t") for line in repo.git("show", "--numstat", "-M", "--format=", sha).splitlines()]
         assert [row.la, row.ld, row.nf] == [*(sum(int(each[k]) for each in counts) for k in (0, 1)), len(counts)]
-    with open_project(repo.path, None, None, True, progress_bar) as project:
+    with open_project(Setup(repo.path)) as project:
         shas = dict(project.store.database.execute("SELECT number, sha FROM commits"))
         for sha in repo.git("rev-list", "--merges", "HEAD").split():
             for entry in repo.git("ls-tree", sha).splitlines():
@@ -44,8 +43,8 @@ def test_a_cached_run_equals_a_fresh_one_after_switches_a_rebase_and_an_interrup
     monkeypatch.setattr(miner, "_COMMITS_PER_FLUSH", 4)
     monkeypatch.setattr(store, "_MOST_IN_MEMORY", 10)
     with monkeypatch.context() as patch:
-        take, left = miner._Miner.take, iter(range(10))
-        patch.setattr(miner._Miner, "take", lambda *given: take(*given) if next(left) < 9 else 1 / 0)
+        take, left = miner.Miner._take, iter(range(10))
+        patch.setattr(miner.Miner, "_take", lambda *given: take(*given) if next(left) < 9 else 1 / 0)
         with pytest.raises(ZeroDivisionError):
             mine("left")
     for number, rev in enumerate(["right", "main~2", "left", "main", "rebased"]):
@@ -150,34 +149,98 @@ def test_the_config_sets_the_pattern_the_paths_and_single_labels(repo, fixed, cl
         assert message in cli.error("git", "score", "--repo", repo.path)
 
 
+KINDS = {
+    "code": """src/latest.py src/com/example/A.java src/main/java/ABTest.java pkg/api/pod_spec.go api/PodSpec.go
+        app/docs/views.py src/spec/parser.ts lib/testing/tools.rb src/deps/graph.rs history.py license.c""",
+    "tests": "a/b_test.go src/ATest.java spec/a.rb lib/a_spec.rb src/a.spec.ts src/__mocks__/a.ts Core.Tests/A.cs",
+    "docs": """examples/a.py examples/app/src/a.ts www/src/a.tsx name-demo/src/main/java/A.java demo-app/a.js
+        README LICENSE.txt CHANGES src/notes.md man/tool.1""",
+    "generated": "js/app.min.js api_pb2.py",
+    "vendored": "third_party/z.c deps/lua/a.c",
+    "dependencies": "Cargo.lock requirements-dev.txt requirements/min.txt web/package.json go.mod pom.xml",
+    "other": "CMakeLists.txt Dockerfile .belated.toml templates/page.html data/history.json",
+}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_kinds_of_path(kind):
+    assert {name: Paths({})[name.encode()].kind for name in KINDS[kind].split()} == dict.fromkeys(
+        KINDS[kind].split(), kind
+    )
+
+
 @pytest.mark.parametrize(
-    ("subject", "is_fix"),
+    "patterns",
     [
-        *((subject, True) for subject in ("core: fix crash", "Fixed #12", "fix(parser): stop", "Avoid a deadlock")),
-        *(
-            (subject, False)
-            for subject in ("Add prefix", "Add fixtures", "docs: fix it", "Fix a typo", "Use fixed-size ids")
-        ),
+        ["*.[ch]"],
+        ["*.[!c]"],
+        ["lib/*", "!lib/a.c"],
+        ["/a.c"],
+        ["lib/"],
+        ["**/deep/*.h"],
+        ["*.c", "!a.c", "lib/a.c"],
+        ["l?b"],
     ],
 )
-def test_which_subjects_are_fixes(subject, is_fix):
-    assert FixFinder(FIX, NOT_FIX, [], []).read("0", subject).is_fix == is_fix
+def test_path_patterns_match_as_gits_do(repo, patterns):
+    names = ["a.c", "a.h", "b.py", "lib/a.c", "lib/b.c", "lib/deep/c.h", "other/lib/d.py"]
+    repo.write({".gitignore": "\n".join(patterns)} | dict.fromkeys(names, ""))
+    paths = Paths({"vendored": patterns})
+    ignored = repo.git("check-ignore", *names, check=False).split()
+    assert ignored
+    assert [name for name in names if paths[name.encode()].kind == "vendored"] == ignored
 
 
-def test_kinds_of_path():
-    kinds = {
-        "src/latest.py": "code",
-        "src/com/example/A.java": "code",
-        "a/b_test.go": "tests",
-        "src/ATest.java": "tests",
-    }
-    kinds |= {
-        "examples/a.py": "docs",
-        "js/app.min.js": "generated",
-        "third_party/z.c": "vendored",
-        "Cargo.lock": "other",
-    }
-    assert {name: Paths({})[name.encode()].kind for name in kinds} == kinds
+def test_an_exception_also_takes_a_path_out_of_the_usual_rules(repo, mine):
+    repo.commit("Add", {"docs/server.py": code("a", "b"), "docs/conf.py": code("c")})
+    assert mine().code_added.tolist() == [0]
+    repo.write({".belated.toml": "[paths]\ndocs = ['!docs/server.py']"})
+    assert mine().code_added.tolist() == [2]
+
+
+def test_replace_refs_join_two_histories_as_git_does(repo, mine, monkeypatch):
+    bug = repo.commit("Add", {"a.py": code("wrong", "b")})
+    repo.git("checkout", "-q", "--orphan", "new")
+    start = repo.commit("Start afresh")
+    repo.commit("Fix it", {"a.py": code("right", "b")})
+    assert mine().event_time.dropna().index.tolist() == [start]
+    repo.git("replace", "--graft", start, bug)
+    assert mine().index.tolist() == repo.git("rev-list", "--reverse", "HEAD").split()
+    assert mine().event_time.dropna().index.tolist() == [bug]
+    repo.git("config", "core.useReplaceRefs", "false")
+    assert len(mine()) == 2
+
+
+def pretend_git(tmp_path, monkeypatch, version, unknown):
+    """A git that reports a version, and treats some options of rev-parse as that version would."""
+    wrapper = tmp_path / "bin/git"
+    wrapper.parent.mkdir()
+    wrapper.write_text(f"""#!/bin/sh
+[ "$1" = --version ] && exec echo git version {version}
+grep -qs objectformat "$GIT_DIR/config" && exit 128
+for word; do
+    shift
+    case $word in {unknown}) word=--unknown-here;; esac
+    set -- "$@" "$word"
+done
+exec {shutil.which("git")} "$@"
+""")
+    wrapper.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{wrapper.parent}{os.pathsep}{os.environ['PATH']}")
+
+
+def test_an_older_git_works(repo, cli, tmp_path, monkeypatch):
+    repo.commit("One", {"a.py": code("a")})
+    repo.commit("Two", {"a.py": code("b")})
+    expected = cli.json("git", "score", "HEAD~...", "--repo", repo.path)
+    pretend_git(tmp_path, monkeypatch, "2.20.1", "--show-object-format|--end-of-options")
+    assert cli.json("git", "score", "HEAD~...", "--repo", repo.path, "--cache", tmp_path / "new") == expected
+
+
+def test_a_git_that_is_too_old_is_named(repo, cli, tmp_path, monkeypatch):
+    repo.commit("One", {"a.py": code("a")})
+    pretend_git(tmp_path, monkeypatch, "2.11.0", "--show-object-format|--is-shallow-repository")
+    assert "git version 2.11.0, and belated needs version 2.15" in cli.error("git", "score", "--repo", repo.path)
 
 
 def test_one_author_under_two_addresses(repo, mine):

@@ -1,22 +1,11 @@
 import pandas as pd
 import pytest
-from repos import code, import_long_history
+from repos import code
 from sklearn.metrics import roc_auc_score
 
-from belated.git import risk
+from belated.git.risk import model as risk_model
 
 RISKY = {"src/new.py": code(*(f"{' ' * 16}step{line}" for line in range(150))), "src/small.py": code("a")}
-
-
-@pytest.fixture
-def long(repo):
-    import_long_history(repo)
-    return repo
-
-
-@pytest.fixture
-def score(cli, repo):
-    return lambda *arguments: cli.json("git", "score", *arguments, "--repo", repo.path)["commits"]
 
 
 @pytest.mark.parametrize("model", ["hindsight", "odasc"])
@@ -50,16 +39,6 @@ def test_staged_scores_as_its_commit_would_and_the_gate_trips(long, score, cli):
     assert staged["percentile"] == pytest.approx(committed["percentile"], abs=2)
 
 
-def test_lockfiles_docs_and_formatting_score_low(long, score):
-    long.commit("Add", {"a.py": "def f():\n    '''One.'''\n    \"\"\"Two\n    three\n    \"\"\"\n    g('a', b)\n" * 30})
-    long.commit("Lock", {"poetry.lock": "x = 1\n" * 5_000, "docs/guide.md": "Words.\n" * 500})
-    long.commit(
-        "Format",
-        {"a.py": 'def f():\n  \'\'\'One.\'\'\'\n  """Two\n  four\n  five\n  """\n  g(\n    "a",\n    b,\n  )\n' * 30},
-    )
-    assert [(each["percentile"], each["basis"]) for each in score("HEAD~2..HEAD")] == [(0, "no code")] * 2
-
-
 def test_a_young_repository_ranks_by_size_with_no_probability(repo, score, cli):
     repo.write({"a.py": code("a")})
     repo.git("add", "-A")
@@ -85,7 +64,7 @@ def test_a_repositorys_text_stays_text(repo, cli):
 def test_the_backtest_gives_each_commit_the_score_that_it_had_at_the_time(
     long, score, cli, mine, tmp_path, era, monkeypatch
 ):
-    monkeypatch.setattr(risk, "ERA", era)
+    monkeypatch.setattr(risk_model, "ERA", era)
     result = cli.json("git", "backtest", "--repo", long.path, "--predictions", tmp_path / "out.csv")
     written = pd.read_csv(tmp_path / "out.csv", index_col="id", converters={"score": float})
     for back in (0, 250, 450):

@@ -1,19 +1,18 @@
 """A repository's `.belated.toml`, and its list of commits that blame should look through."""
 
-import hashlib
-import json
 import re
 import tomllib
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from belated.errors import InputError
-from belated.git import fixes
-from belated.git.paths import KINDS
-from belated.git.repository import Repository
+from belated.git.history.paths import KINDS
+from belated.git.history.repository import Repository
+from belated.git.labels import messages
 
 FILE_NAME = ".belated.toml"
+IGNORED_REVISIONS = ".git-blame-ignore-revs"
 _MAX_BYTES = 1 << 20
 _SHAPE = {
     "fix": str,
@@ -22,73 +21,112 @@ _SHAPE = {
     "paths": dict.fromkeys(KINDS, list),
     "labels": {"fixes": list, "not_fixes": list, "clean": list, "buggy": dict},
 }
+_TYPE_NAMES = {str: "text in quotes", bool: "true or false", list: "a list of texts", dict: "a table"}
 
 
 @dataclass(frozen=True)
 class Config:
-    """Commits are named by their full ids."""
+    """Commits are named by their full ids. `buggy` gives each one's fix."""
 
-    fix: str = fixes.FIX
-    not_fix: str = fixes.NOT_FIX
+    fix: str = messages.FIX
+    not_fix: str = messages.NOT_FIX
     renames: bool = True
     paths: dict[str, list[str]] = field(default_factory=dict)
     ignored: list[str] = field(default_factory=list)
     fixes: list[str] = field(default_factory=list)
     not_fixes: list[str] = field(default_factory=list)
     clean: list[str] = field(default_factory=list)
-    buggy: dict[str, str] = field(default_factory=dict)  # each with its fix
-
-    def fingerprint(self) -> str:
-        """Of the settings that the cached facts depend on."""
-        settings = {name: value for name, value in asdict(self).items() if name not in ("clean", "buggy")}
-        return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+    buggy: dict[str, str] = field(default_factory=dict)
 
 
-def read_config(repository: Repository, tip: str | None, path: Path | None, renames: bool = True) -> Config:
-    """From `path`, or else from the work tree; in a bare repository, from `tip`."""
+def current_config(repository: Repository, path: Path | None) -> Config:
+    """From `path`, or else from the work tree; in a bare repository, from HEAD."""
+    names = (FILE_NAME, IGNORED_REVISIONS)
+    if repository.work_tree:
+        settings, ignored = (_from_work_tree(repository, name) for name in names)
+    else:
+        settings, ignored = _from_commit(repository, repository.find_commit("HEAD"), names)
+    return _parse(repository, path, settings, ignored)
+
+
+def config_of_base(repository: Repository, base: str | None, path: Path | None, notes: list[str]) -> Config:
+    """From `path`, or else from the commit that a change is made on, so that no change sets its own terms.
+
+    Where that commit has no such file, one that git does not track is the user's own, and is used.
+    """
+    settings, ignored = _from_commit(repository, base, (FILE_NAME, IGNORED_REVISIONS))
+    local = None if path else _from_work_tree(repository, FILE_NAME)
+    if local is not None and settings is None and not _is_tracked(repository, FILE_NAME):
+        settings = local
+    elif local is not None and local.split() != (settings or b"").split():
+        notes.append(f"The work tree's {FILE_NAME} is not used: settings come from the base. To use it, give --config.")
+    return _parse(repository, path, settings, ignored)
+
+
+def _from_commit(repository: Repository, commit: str | None, names: tuple[str, ...]) -> list[bytes | None]:
+    return repository.read_blobs([f"{commit}:{name}" for name in names]) if commit else [None] * len(names)
+
+
+def _from_work_tree(repository: Repository, name: str) -> bytes | None:
+    path = repository.work_tree and repository.work_tree / name
+    if path is None or path.is_symlink() or not path.is_file():  # a link could lead out of the repository
+        return None
+    return _read(path)
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(_MAX_BYTES + 1)
+
+
+def _is_tracked(repository: Repository, name: str) -> bool:
+    return bool(repository.real.run("ls-files", "--", f":/{name}"))
+
+
+def _parse(repository: Repository, path: Path | None, written: bytes | None, ignored: bytes | None) -> Config:
+    """`path` takes the place of the `written` settings."""
+    source = path or FILE_NAME
     try:
-        settings = tomllib.loads(_read(repository, tip, FILE_NAME, path))
+        settings = tomllib.loads(_as_text(_read(path) if path else written, source))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path or FILE_NAME} is not valid TOML: {error}.") from None
-    _check_shape(settings, _SHAPE, path or FILE_NAME)
+        raise InputError(f"{source} is not valid TOML: {error}.") from None
+    _check_shape(settings, _SHAPE, source)
     for name in ("fix", "not_fix"):
         try:
             re.compile(settings.get(name, ""))
         except re.error as error:
-            raise InputError(f"In {path or FILE_NAME}, {name} is not a regular expression: {error}.") from None
+            raise InputError(f"In {source}, {name} is not a regular expression: {error}.") from None
     if "fix" in settings:  # the usual exceptions belong to the usual pattern
         settings.setdefault("not_fix", "")
-    labels, resolve = settings.pop("labels", {}), repository.require_commit
-    buggy = {resolve(commit): resolve(fix) for commit, fix in labels.pop("buggy", {}).items()}
-    settings |= {name: sorted(map(resolve, commits)) for name, commits in labels.items()}
-    ignored = re.findall(r"(?m)^\s*([0-9a-f]{40,64})\b", _read(repository, tip, ".git-blame-ignore-revs", None).lower())
-    settings["renames"] = renames and settings.get("renames", True)
-    return Config(**settings, buggy=buggy, ignored=sorted(ignored))
+
+    labels = settings.pop("labels", {})
+    buggy = labels.pop("buggy", {})
+    culprits = repository.require_commits(list(buggy))
+    settings["buggy"] = dict(zip(culprits, repository.require_commits(list(buggy.values())), strict=True))
+    for name, commits in labels.items():
+        settings[name] = sorted(repository.require_commits(commits))
+    listed = _as_text(ignored, IGNORED_REVISIONS).lower()
+    return Config(**settings, ignored=sorted(re.findall(r"(?m)^[ \t]*([0-9a-f]{40,64})\b", listed)))
 
 
-def _read(repository: Repository, tip: str | None, name: str, path: Path | None) -> str:
-    if path is None and repository.work_tree:
-        path = repository.work_tree / name
-        if path.is_symlink() or not path.is_file():  # a link could lead out of the repository
-            return ""
-    if path:
-        with path.open("rb") as file:
-            content = file.read(_MAX_BYTES + 1)
-    else:
-        content = repository.read_file(tip, name) if tip else b""
-    if len(content) > _MAX_BYTES:
-        raise InputError(f"{path or name} is larger than the limit of 1 MB. Shorten it.")
-    return content.decode("utf-8-sig", errors="replace")
+def _as_text(content: bytes | None, source: Path | str) -> str:
+    if content and len(content) > _MAX_BYTES:
+        raise InputError(f"{source} is larger than the limit of 1 MB. Shorten it.")
+    return (content or b"").decode("utf-8-sig", errors="replace")
 
 
-def _check_shape(settings: dict[str, Any], shape: dict[str, Any], file: Path | str) -> None:
+def _check_shape(settings: dict[str, Any], shape: dict[str, Any], source: Path | str) -> None:
     for name, value in settings.items():
         if name not in shape:
-            raise InputError(f"{file} has the unknown setting {name!r}. The settings there are {', '.join(shape)}.")
-        kind = dict if isinstance(shape[name], dict) else shape[name]
-        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-        if not isinstance(value, kind) or (kind is shape[name] and not all(isinstance(each, str) for each in inner)):
-            wanted = {str: "text in quotes", bool: "true or false", list: "a list of texts", dict: "a table"}[kind]
-            raise InputError(f"In {file}, {name} must be {wanted}.")
-        if isinstance(shape[name], dict):
-            _check_shape(value, shape[name], file)
+            raise InputError(f"{source} has the unknown setting {name!r}. The settings there are {', '.join(shape)}.")
+        is_section = isinstance(shape[name], dict)
+        kind = dict if is_section else shape[name]
+        if not isinstance(value, kind) or not (is_section or _holds_only_text(value)):
+            raise InputError(f"In {source}, {name} must be {_TYPE_NAMES[kind]}.")
+        if is_section:
+            _check_shape(value, shape[name], source)
+
+
+def _holds_only_text(value: object) -> bool:
+    inner = list(value.values()) if isinstance(value, dict) else value
+    return not isinstance(inner, list) or all(isinstance(each, str) for each in inner)

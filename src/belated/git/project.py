@@ -1,62 +1,86 @@
-"""A repository opened for work: its settings, its cache, and the commits that a name stands for."""
+"""A repository opened for work: its settings, its mined facts and its timeline."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from belated.errors import InputError
-from belated.git import timeline
-from belated.git.config import Config, read_config
-from belated.git.miner import mine
-from belated.git.repository import Repository
-from belated.git.store import Store, open_store
-from belated.report.terminal import Progress
+from belated.git.config import Config, current_config
+from belated.git.history.cache import open_cache
+from belated.git.history.diffs import Differ
+from belated.git.history.miner import Miner
+from belated.git.history.paths import Paths
+from belated.git.history.repository import Repository
+from belated.git.history.store import Store
+from belated.git.labels.messages import FixFinder
+from belated.git.labels.timeline import Corrections, Timeline
+from belated.git.labels.tracker import Tracker
+from belated.report.terminal import Progress, progress_bar
+
+
+class Setup(NamedTuple):
+    """What the user says about a repository, besides its config file.
+
+    Attributes:
+        cache, config: In place of the usual folder and file.
+        tracker: The bugs of `--fixes`.
+    """
+
+    repo: Path
+    cache: Path | None = None
+    config: Path | None = None
+    renames: bool = True
+    tracker: Tracker | None = None
+    progress: Progress = progress_bar
 
 
 @dataclass(frozen=True)
 class Project:
+    """`notes` gathers what the user should be told."""
+
     repository: Repository
+    setup: Setup
+    paths: Paths
     store: Store
-    config: Config
-    progress: Progress
+    miner: Miner
+    timeline: Timeline
     notes: list[str]
 
     def visit(self, tip: str, keep: bool = True) -> None:
-        """Mine what is new, and make the timeline that of `tip`."""
-        timeline.lay_out(self.store, mine(self.repository, self.store, self.config, tip, self.progress, keep))
+        """Mine what is new, and make the timeline that of `tip`. After a visit that is not kept, no other may be."""
+        self.timeline.lay_out(self.miner.mine(tip, keep))
         if keep:
             self.store.database.commit()
 
-    def visit_change(self, name: str) -> list[int]:
-        """Visit a commit or a range, and give its positions. A merge stands for the commits that it brought in."""
-        if "..." in name:
-            raise InputError("A range with three dots has two tips. Use two dots, as in main..feature.")
-        base, dots, end = name.rpartition("..")
-        tip = self.repository.require_commit(end or "HEAD")
-        base = self.repository.require_commit(base or "HEAD") if dots else ""
-        self.visit(tip)
-        if not dots:
-            return timeline.landed_with(self.store, self.store.number_of(tip) or 0)
-        shas = self.repository.run("rev-list", "--no-merges", tip, f"^{base}").decode().split()
-        return sorted(timeline.position_of(self.store, sha) or 0 for sha in shas)
 
-    def visit_staged(self) -> list[int]:
-        """As a commit on top of HEAD, which the cache does not keep."""
-        if head := self.repository.find_commit("HEAD"):
-            self.visit(head)
-        if (tip := self.repository.commit_staged(head)) is None:
-            return []
-        self.visit(tip, keep=False)
-        return timeline.landed_with(self.store, self.store.number_of(tip) or 0)
+@contextmanager
+def open_project(setup: Setup) -> Iterator[Project]:
+    """With the repository's current config."""
+    with Repository(setup.repo) as repository:
+        config = current_config(repository, setup.config)
+        with open_with_config(repository, setup, config, []) as project:
+            yield project
 
 
 @contextmanager
-def open_project(
-    repo: Path, cache: Path | None, config: Path | None, renames: bool, progress: Progress
-) -> Iterator[Project]:
-    with Repository(repo) as repository:
-        head = None if repository.work_tree else repository.find_commit("HEAD")
-        settings, notes = read_config(repository, head, config, renames), list[str]()
-        with open_store(cache or repository.git_dir / "belated", settings.fingerprint(), notes) as store:
-            yield Project(repository, store, settings, progress, notes)
+def open_with_config(repository: Repository, setup: Setup, config: Config, notes: list[str]) -> Iterator[Project]:
+    """For a repository that is open already."""
+    paths = Paths(config.paths)
+    differ = Differ(repository, setup.renames and config.renames, paths.may_skip_usual)
+    mining = _fingerprint(differ.finds_renames, sorted(config.paths.items()), sorted(repository.replacements.items()))
+
+    is_fix = dict.fromkeys(config.fixes, True) | dict.fromkeys(config.not_fixes + config.ignored, False)
+    finder = FixFinder(config.fix, config.not_fix, is_fix, setup.tracker)
+    labelling = _fingerprint(config.fix, config.not_fix, is_fix, setup.tracker and setup.tracker.as_text())
+
+    with open_cache(setup.cache or repository.common_dir / "belated", mining, notes) as database:
+        store = Store(database)
+        miner = Miner(differ, store, paths, config.ignored, setup.progress)
+        timeline = Timeline(store, finder, labelling, Corrections(config.clean, config.buggy))
+        yield Project(repository, setup, paths, store, miner, timeline, notes)
+
+
+def _fingerprint(*settings: object) -> str:
+    return hashlib.sha256(ascii(settings).encode()).hexdigest()[:16]

@@ -1,0 +1,1 @@
+"""Which commits are fixes, whom they blame, and when each commit landed."""

@@ -1,0 +1,123 @@
+"""Which of a change's added lines to read first: a logistic model of the lines that a later fix took out.
+
+A line's hunk and file, and the file's earlier fixes, tell no more than its text does.
+"""
+
+import math
+import re
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from belated.git.history.edits import FileEdit
+from belated.git.history.lines import DECLARATIONS, INERT
+from belated.git.history.paths import CODE
+
+# All the lines are listed up to this many, and past that the top fifth.
+_ALWAYS_LISTED = 1_000
+_SHARE_LISTED = 0.2
+_LONGEST_TEXT = 200
+_TAB_WIDTH = 4
+_DEFINERS = b"def|func|fn|function|class|struct|interface|enum|type|public|private|protected|static|pub|export"
+_PATTERNS = {
+    "branches": rb"\b(if|elif|elsif|unless|while|until|when)\b",
+    "compares": rb"[=!<>]=| [<>] |&&|\|\|| (and|or|not) ",
+    "computes": rb" [-+*/%] ",
+    "indexes": rb"\w\[",
+    "has_number": rb"\b\d",
+    "has_string": rb"[\"']",
+    "raises": rb"\b(raise|throw|panic|assert)",
+    "defines": rb"^(%s)\b" % _DEFINERS,
+}
+_SEARCHES = [re.compile(pattern).search for pattern in _PATTERNS.values()]
+FEATURES = ("length", "calls", "members", "depth", "repeats", "is_moved", "is_import", "opens", "goes_on", *_PATTERNS)
+# From benchmarks/git_prior.py.
+WEIGHTS = {
+    "length": 0.27,
+    "calls": 0.23,
+    "members": 0.12,
+    "depth": 0.31,
+    "repeats": -0.2,
+    "is_moved": -0.11,
+    "is_import": -0.24,
+    "opens": -0.22,
+    "goes_on": -0.21,
+    "branches": 0.28,
+    "compares": 0.29,
+    "computes": 0.33,
+    "indexes": 0.05,
+    "has_number": 0.12,
+    "has_string": 0.09,
+    "raises": -0.01,
+    "defines": -0.39,
+}
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of the new file, counted from 1."""
+
+    path: str
+    line: int
+    text: str
+
+
+class Added(NamedTuple):
+    """An added line of code, and its `FEATURES`."""
+
+    file: FileEdit
+    line: int
+    text: bytes
+    features: tuple[float, ...]
+
+
+def lines_to_read(files: list[FileEdit]) -> list[Line]:
+    """The added lines of code, the likeliest to need a fix first."""
+    added = added_lines(files)
+    if not added:
+        return []
+    n_listed = max(math.ceil(_SHARE_LISTED * len(added)), _ALWAYS_LISTED)
+    best_first = np.argsort(-log_odds_of(added), kind="stable")[:n_listed]
+    lines = []
+    for each in map(added.__getitem__, best_first.tolist()):
+        text = each.text[:_LONGEST_TEXT].rstrip().decode(errors="replace")
+        lines.append(Line(each.file.name, each.line, text))
+    return lines
+
+
+def log_odds_of(lines: list[Added]) -> np.ndarray:
+    """How much likelier each line is to be blamed than another of its change."""
+    return np.array([line.features for line in lines], float) @ [WEIGHTS[name] for name in FEATURES]
+
+
+def added_lines(files: list[FileEdit]) -> list[Added]:
+    """Those that are production code, in the order of the diff."""
+    hunks = [(file, hunk) for file in files if file.kind == CODE for hunk in file.hunks]
+    repeats = Counter(text.strip() for _, hunk in hunks for text in hunk.code)
+    deleted = {text.strip() for _, hunk in hunks for text in hunk.hunk.deleted}
+    added = []
+    for file, hunk in hunks:
+        for line, (text, flags) in enumerate(zip(hunk.hunk.added, hunk.lines, strict=True), hunk.new_start + 1):
+            bare = text.strip()
+            if bare and not flags & INERT:
+                added.append(Added(file, line, text, _features(text, repeats[bare], bare in deleted)))
+    return added
+
+
+def _features(text: bytes, repeats: int, is_moved: bool) -> tuple[float, ...]:
+    bare = text.strip()[:_LONGEST_TEXT]
+    indentation = text[: len(text) - len(text.lstrip())].expandtabs(_TAB_WIDTH)
+    return (
+        math.log1p(len(bare)),
+        math.log1p(bare.count(b"(")),
+        math.log1p(bare.count(b".") + bare.count(b"->")),
+        math.log1p(len(indentation) / _TAB_WIDTH),
+        math.log(repeats),
+        is_moved,
+        bare.startswith(DECLARATIONS),
+        bare.endswith((b"{", b":", b"(")),
+        bare.endswith(b","),
+        *[search(bare) is not None for search in _SEARCHES],
+    )
