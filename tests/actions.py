@@ -135,6 +135,8 @@ class Runner:
         }
         environment |= self.variables
         environment |= {name: expand(value, context) for name, value in step.get("env", {}).items()}
+        if not self.installs:  # the checkout has its kernels already, and each job would compile them again
+            environment.pop("NUMBA_CACHE_DIR", None)
         run = subprocess.run(
             [step["shell"], "--noprofile", "--norc", "-eo", "pipefail", "-c", step["run"]],
             cwd=self.workspace / expand(step.get("working-directory", "."), context),
