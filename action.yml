@@ -9,7 +9,7 @@ inputs:
     description: Fail if the change ranks above this percentile. A push to the default branch never fails a gate.
     default: ""
   fail-unassessed:
-    description: With true, fail if the change could not be assessed.
+    description: With true, fail if any file could not be assessed.
     default: "false"
   fixes:
     description: A file of the issue keys or commit ids that a tracker calls bugs.

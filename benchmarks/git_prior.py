@@ -9,7 +9,7 @@ from belated.git.risk import features, lines
 from belated.learners.hindsight.risk import Risk
 
 # Each repository weighs as much as so many commits, which sets how hard the weights are shrunk.
-COMMITS_PER_REPOSITORY = 40
+COMMITS_PER_REPOSITORY = 100
 
 
 def standardised(project):

@@ -1,6 +1,7 @@
-"""Mining beside one `git log -p -U0`; then, on generated histories, its memory and the cost of a warm score."""
+"""Mining beside one `git log -p -U0`, and a range's score beside a commit's; then both on generated histories."""
 
 import argparse
+import csv
 import random
 import subprocess
 import sys
@@ -33,6 +34,20 @@ def mining_cost(repository, cache, *options):
     return cost(*BELATED, "mine", *options, "--repo", repository, "--cache", cache, "--out", f"{cache}.csv")
 
 
+def score_costs(repository, cache):
+    """With the history mined: one commit that changes code, and the shortest range up to HEAD that has 50 commits."""
+
+    def count(back):
+        command = ["git", "-C", repository, "rev-list", "--count", "--no-merges", f"HEAD~{back}..HEAD"]
+        return int(subprocess.run(command, capture_output=True, check=True).stdout)
+
+    fifty = f"HEAD~{next(back for back in range(1, 200) if count(back) >= 50)}..HEAD"
+    with open(f"{cache}.csv") as mined:
+        one = [row["id"] for row in csv.DictReader(mined) if row["code_added"] != "0"][-1]
+    options = ["--repo", repository, "--cache", cache, "--json"]
+    return [min(cost(*BELATED, "score", name, *options)[0] for _ in range(3)) for name in (one, fifty)]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repositories", type=Path, nargs="*")
@@ -41,8 +56,9 @@ def main():
         for number, path in enumerate(parser.parse_args().repositories):
             floor = min(cost("git", "-C", path, "log", "-p", "-U0")[0] for _ in range(2))
             ours = min(mining_cost(path, f"{scratch}/{number}-{run}")[0] for run in range(2))
-            rows.append((path, f"{floor:.2f}", f"{ours:.2f}", f"{ours / floor:.1f}"))
-        report(["CPU seconds", "git log -p -U0", "mine", "ratio"], rows)
+            one, fifty = score_costs(path, f"{scratch}/{number}-0")
+            rows.append((path, *(f"{each:.2f}" for each in (floor, ours, ours / floor, one, fifty, fifty / one))))
+        report(["CPU seconds", "git log -p -U0", "mine", "ratio", "score one commit", "score 50", "ratio"], rows)
 
         rows = []
         for n_commits in (2_000, 20_000, 200_000):

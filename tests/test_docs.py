@@ -43,7 +43,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         else:
             run = subprocess.run(["sh", "-ec", text], capture_output=True, text=True)
             assert run.returncode == 0, run.stderr
-    if page.name == "git.md":  # the hook runs under the example config, on git's own index for `commit -a`
+    if page.name == "ci.md":  # the hook runs on git's own index for `commit -a`
         repo.write({"src/file0.py": "changed()\n"})
         identity = ["-c", "user.name=A", "-c", "user.email=a@example.org"]
         run = subprocess.run(["git", *identity, "commit", "-am", "Change"], capture_output=True, text=True, check=True)

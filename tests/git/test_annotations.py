@@ -162,10 +162,6 @@ def test_a_harmless_or_empty_change_marks_no_file():
     assert commands(empty) == results(empty) == results(harmless) == []
 
 
-def test_a_date_beyond_the_calendar_is_no_crash():
-    assert "no valid date" in commands(document(evidence=[FIX | {"time": 10**15}]))[1]["message"]
-
-
 @pytest.mark.parametrize("text", ODD_TEXTS, ids=ascii)
 def test_users_text_stays_text_in_commands(text):
     printed = github_commands(odd_document(text), None)

@@ -92,8 +92,7 @@ def score(
     if staged:
         review = review_staged(_setup(**place), Scorer(model, seed), working)
     else:
-        with_all_lines = "json" in (form, *dict(also))
-        review = review_change(_setup(**place), change or "HEAD", Scorer(model, seed), working, with_all_lines)
+        review = review_change(_setup(**place), change or "HEAD", Scorer(model, seed), working)
     tell(*review.notes)
     for other_form, path in also:
         with replacing(path) as file:

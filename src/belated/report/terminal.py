@@ -13,6 +13,8 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 
 def printable(text: str) -> str:
     """Control characters, and the like that reorder or hide text, spelled out."""
+    if text.isprintable():
+        return text
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 

@@ -36,6 +36,7 @@ class Miner:
         self._ignored = frozenset(ignored)
         self._progress = progress
         self._reader = EditReader(differ.repository, store, paths, ignored)
+        self._latest: dict[int, list[FileEdit]] = {}  # the files of the commit mined last, which is often scored next
 
     def mine(self, tip: str, keep: bool = True) -> int:
         """Make sure that the store has `tip` and its ancestors, and give its number. `keep` saves them as it goes."""
@@ -60,6 +61,8 @@ class Miner:
 
         With `is_literal` every changed line counts as code, whether it is white space or seems to be a comment.
         """
+        if len(numbers) == 1 and numbers[0] in self._latest and not is_literal:
+            return [self._latest[numbers[0]]]
         commits = list(map(self._store.commit, numbers))
         diffs = self._differ.read(commits, with_white_space=is_literal)
         return [self._reader.read(diff, number, is_literal) for diff, number in zip(diffs, numbers, strict=True)]
@@ -73,6 +76,7 @@ class Miner:
             store.end_commit(diff.commit, is_ignored, None)
             return
         files = self._reader.read(diff, number)
+        self._latest = {number: files}
         touched = _with_comparisons(files, list(map(self._take_file, files)))
         content = measure(files)
         telling = telling_files(files)

@@ -35,8 +35,8 @@ _USUAL = {
         r"|^(?!(.*/)?src/main/)(?-i:.*(\wTests?\.\w+|[a-z]IT\.(java|kt|scala)|\wSpec\.(scala|groovy|kt|hs|swift))$)"
     ),
     DOCS: (
-        rf"{_OUTSIDE_SOURCES}(([^/]+[-_.])?(docs?|examples?|samples?|demos?)|(examples?|samples?|demos?)[-_][^/]+"
-        r"|documentation|tutorials?|website|www)/"
+        rf"{_OUTSIDE_SOURCES}(([^/]+[-_.])?(docs?|samples?|website|(examples?|demos?)([-_][^/]+)?)"
+        r"|samples?[-_]apps?|documentation|tutorials?|www)/"
         r"|\.(md|mdx|markdown|rst|adoc|asciidoc|rdoc|pod|textile)$|(^|/)man/[^/]+\.\d\w*$"
     ),
     DEPENDENCIES: (

@@ -81,7 +81,7 @@ class Adviser:
                     alone = self._scorer.replay(items.followed_by(commit, row_of(commit, _n_unseen(found), True)))
                     advice[commit] = self._on_last(commit, files, found, alone)
             trust = track_record(scored, window[-1].clock, "commits")
-        listed = self._with_lines(advice) if with_lines else list(advice.values())
+        listed = [self._with_lines(*each) for each in advice.items()] if with_lines else list(advice.values())
         if any(each.basis == BY_SIZE for each in listed):
             trust = _too_little_history("commits")
         return Advised(sorted(listed, key=_urgency), trust)
@@ -96,10 +96,10 @@ class Adviser:
             return Advised([self._without_code(draft, files, found)], "")
         items = (landing_items if is_landing else commit_items)(window, timeline.labels(window))
         scored = self._scorer.replay(items.followed_by(draft, row_of(draft, _n_unseen(found), False)))
-        advice = self._with_lines({draft: self._on_last(draft, files, found, scored)})
+        advice = self._with_lines(draft, self._on_last(draft, files, found, scored))
         noun = "landings" if is_landing else "commits"
-        is_by_size = advice[0].basis == BY_SIZE
-        return Advised(advice, _too_little_history(noun) if is_by_size else track_record(scored, draft.clock, noun))
+        trust = _too_little_history(noun) if advice.basis == BY_SIZE else track_record(scored, draft.clock, noun)
+        return Advised([advice], trust)
 
     def _without_code(self, commit: Landed, files: list[Touched], found: Triage) -> Advice:
         subject = self._project.store.subject(commit.number)
@@ -136,17 +136,15 @@ class Adviser:
 
         return sorted(files, key=weight, reverse=True)[:_N_FILES]
 
-    def _with_lines(self, advice: dict[Landed, Advice]) -> list[Advice]:
+    def _with_lines(self, commit: Landed, advice: Advice) -> Advice:
         """The advice with its lines to read. Where mining saw no code, any changed line may be the one that matters."""
-        scored = [commit for commit in advice if advice[commit].files]
-        seen = [commit for commit in scored if Content.unpack(commit.content).changes_code]
-        unseen = list(set(scored).difference(seen))
-        for commits, is_literal in ((seen, False), (unseen, True)):
-            edits = self._project.miner.reread([commit.number for commit in commits], is_literal)
-            for commit, files in zip(commits, edits, strict=True):
-                wanted = [file for file in files if not is_literal or file.name in advice[commit].files]
-                advice[commit] = replace(advice[commit], lines=lines_to_read(wanted))
-        return list(advice.values())
+        if not advice.files:
+            return advice
+        is_unseen = not Content.unpack(commit.content).changes_code
+        [files] = self._project.miner.reread([commit.number], is_literal=is_unseen)
+        if is_unseen:
+            files = [file for file in files if file.name in advice.files]
+        return replace(advice, lines=lines_to_read(files))
 
 
 def _n_unseen(found: Triage) -> int:

@@ -20,21 +20,21 @@ WAIT = 90 * DAY
 HORIZON = 365 * DAY
 # Log-odds per standard deviation, from benchmarks/git_prior.py.
 PRIOR = {
-    "code_added": 0.0,
-    "largest_file": 0.18,
-    "code_replaced": 0.01,
-    "code_hunks": -0.06,
-    "characters": 0.19,
-    "calls": 0.15,
-    "assignments": 0.13,
-    "boilerplate": 0.0,
-    "branches": 0.12,
-    "comparisons": 0.06,
-    "deepest": 0.09,
-    "file_heat": 0.34,
-    "fix_heat": 0.07,
-    "fix": 0.11,
-    "version_lines": -0.04,
+    "code_added": -0.06,
+    "largest_file": 0.32,
+    "code_replaced": -0.03,
+    "code_hunks": 0.0,
+    "characters": 0.22,
+    "calls": 0.16,
+    "assignments": 0.08,
+    "boilerplate": -0.02,
+    "branches": 0.14,
+    "comparisons": 0.04,
+    "deepest": 0.04,
+    "file_heat": 0.33,
+    "fix_heat": 0.04,
+    "fix": 0.14,
+    "version_lines": -0.01,
 }
 # A repository has too few fixes to improve much on the prior, and its noise would undo it.
 _PRIOR_SCALE = 0.04

@@ -50,8 +50,8 @@ class Review(NamedTuple):
         return [advice for advice in self.all_advice if _for_the_gate(advice) > percentile]
 
 
-def review_change(setup: Setup, name: str, scorer: Scorer, working: Working, with_all_lines: bool) -> Review:
-    """Of a commit, a merge or a range. The commits under a headline get their lines only `with_all_lines`."""
+def review_change(setup: Setup, name: str, scorer: Scorer, working: Working) -> Review:
+    """Of a commit, a merge or a range. A headline has the lines to read, and the commits below it have none."""
     notes: list[str] = []
     with Repository(setup.repo) as repository:
         target = find_target(repository, name)
@@ -61,7 +61,7 @@ def review_change(setup: Setup, name: str, scorer: Scorer, working: Working, wit
             positions = [project.timeline.position_of(sha) or 0 for sha in commits_of(repository, target)]
             adviser = Adviser(project, scorer)
             with working():
-                commits = adviser.on_commits(positions, with_all_lines or not target.is_whole)
+                commits = adviser.on_commits(positions, with_lines=not target.is_whole)
                 project.store.database.commit()
                 if not target.is_whole:
                     return Review(None, commits.advice, commits.trust, notes)

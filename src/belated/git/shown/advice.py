@@ -12,11 +12,12 @@ from belated.git.risk.standing import BY_SIZE
 from belated.git.shown.marks import code_span, day_of, short_id
 
 _NOTHING = "There are no commits to score."
+_COMMITS = "Its commits, riskiest first:"
 _N_LINES = 5
 _N_UNASSESSED = 5
 _N_BLAMED = 2
 # With these, Markdown stays far below the 65,536 characters of a comment on GitHub.
-_N_COMMITS_IN_MARKDOWN = 20
+_N_COMMITS = 30
 _LONGEST_SPAN = 120
 
 
@@ -37,8 +38,8 @@ def review_text(review: Review) -> list[str]:
     main = review.all_advice[0]
     lines = [f"{short_id(main.id)}  {main.subject}", f"  {_standing(main, review)}", *_findings(main, _TEXT)]
     if review.change and review.commits:
-        lines += ["", "Its commits, riskiest first:"]
-        lines += [f"  {_rank(each):14}  {short_id(each.id)}  {each.subject}" for each in review.commits]
+        listed = [f"{_rank(each):14}  {short_id(each.id)}  {each.subject}" for each in review.commits[:_N_COMMITS]]
+        lines += ["", _COMMITS, *_bulleted(listed, len(review.commits), "  ")]
     return [*lines, "", review.trust] if review.trust else lines
 
 
@@ -52,11 +53,9 @@ def review_markdown(review: Review) -> list[str]:
     lines += [f"{subject} ({short_id(main.id)})", "", f"**{_standing(main, review)}**", ""]
     lines += _findings(main, _MARKDOWN)
     if review.change and review.commits:
-        lines += ["", "Its commits, riskiest first:", ""]
-        for commit in review.commits[:_N_COMMITS_IN_MARKDOWN]:
-            lines.append(f"- {_rank(commit)}: {short_id(commit.id)} {_MARKDOWN.quote(commit.subject)}")
-        if (n_more := len(review.commits) - _N_COMMITS_IN_MARKDOWN) > 0:
-            lines.append(f"- and {n_more:,} more")
+        shown = review.commits[:_N_COMMITS]
+        listed = [f"{_rank(each)}: {short_id(each.id)} {_MARKDOWN.quote(each.subject)}" for each in shown]
+        lines += ["", _COMMITS, "", *_bulleted(listed, len(review.commits), "- ")]
     return [*lines, "", review.trust] if review.trust else lines
 
 
@@ -92,13 +91,18 @@ def _findings(advice: Advice, style: _Style) -> list[str]:
         lines.append(f"{inner}{style.quote(f'{line.path}:{line.line}')}: {style.quote(line.text.strip())}")
     if advice.unassessed:
         lines.append(f"{outer}These files were not assessed, and need a look of their own:")
-        lines += [f"{inner}{style.quote(file.path)}: {file.why}" for file in advice.unassessed[:_N_UNASSESSED]]
-        if (n_more := len(advice.unassessed) - _N_UNASSESSED) > 0:
-            lines.append(f"{inner}and {n_more:,} more")
+        listed = [f"{style.quote(file.path)}: {file.why}" for file in advice.unassessed[:_N_UNASSESSED]]
+        lines += _bulleted(listed, len(advice.unassessed), inner)
     if advice.evidence:
         lines.append(f"{outer}Earlier fixes to these files:")
         lines += [inner + _earlier_fix(fix, style) for fix in advice.evidence]
     return lines
+
+
+def _bulleted(shown: list[str], total: int, bullet: str) -> list[str]:
+    """The start of a list, and how much is left of it."""
+    rest = [f"and {total - len(shown):,} more"] if total > len(shown) else []
+    return [bullet + line for line in shown + rest]
 
 
 def _earlier_fix(fix: EarlierFix, style: _Style) -> str:

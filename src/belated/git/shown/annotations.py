@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable
-from datetime import date, timedelta
 from importlib.metadata import version
 from typing import Any, Literal, NamedTuple
 from urllib.parse import quote
 
+from belated.git.shown.marks import day_of, short_id
 from belated.report.terminal import printable
 
 Entry = dict[str, Any]
@@ -24,9 +24,7 @@ MOST_REASONS = 3
 MOST_FIXES = 3
 # GitHub cuts a message at 4,096 characters. Short quotations keep one well below that.
 LONGEST_QUOTATION = 160
-SHORT_ID_LENGTH = 10
 
-_EPOCH = date(1970, 1, 1)
 _SARIF_SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _SARIF_LEVELS = {"notice": "note", "warning": "warning", "error": "error"}
 _DATA_ESCAPES = {"%": "%25", "\r": "%0D", "\n": "%0A"}
@@ -144,6 +142,8 @@ def _spread_out(lines: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
 
 def _standing(entry: Entry, fail_above: float | None) -> str:
     """A sentence on where the change ranks."""
+    if entry["percentile"] is None and entry["basis"] == "size":
+        return "No earlier commit changes code, so this change has no percentile."
     if entry["percentile"] is None:
         return "This change was not assessed, so its risk is unknown."
     sentence = f"This change is at percentile {round(entry['percentile'], 1):g}"
@@ -180,14 +180,7 @@ def _earlier_fixes(entry: Entry, path: str) -> list[str]:
 
 
 def _commit(commit: dict[str, Any]) -> str:
-    return f'{commit["id"][:SHORT_ID_LENGTH]} "{_quoted(commit["subject"])}" ({_day(commit["time"])})'
-
-
-def _day(time: int) -> str:
-    try:
-        return (_EPOCH + timedelta(seconds=time)).isoformat()
-    except OverflowError:  # git takes any number for a date
-        return "no valid date"
+    return f'{short_id(commit["id"])} "{_quoted(commit["subject"])}" ({day_of(commit["time"])})'
 
 
 def _quoted(text: str) -> str:
