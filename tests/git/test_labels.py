@@ -92,6 +92,7 @@ EXPORTS = {
     "UTF-16": "Issue key\nZOOKEEPER-12\nZOOKEEPER-200\n".encode("utf-16"),
     "Jira's CSV": "Summary,Issue key,Issue id,Issue Type,Labels,Labels,Description\n"
     + "".join(f'Like ZOOKEEPER-1,{key},1234,{kind},a,b,"See\nZOOKEEPER-123, too"\n' for key, kind in JIRA_ROWS),
+    "tabs": "Summary\tIssue key\n" + "Thing 1\tZOOKEEPER-12\nThing 2\tZOOKEEPER-200\n",
     "in German": "Vorgangs-ID;Vorgangsschlüssel\n7;ZOOKEEPER-12\n8;ZOOKEEPER-200\n".encode("cp1252"),
     "Jira's JSON": json.dumps(
         {

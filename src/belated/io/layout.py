@@ -96,8 +96,9 @@ def _find_separator(sample: str, wanted: Wanted) -> str:
     spaced_sample = _with_tabs_for_spaces("".join(line[0] for line in islice(_LINE.finditer(sample), 2 * FIRST_ROWS)))
     spaced = [line.cells or [] for line in _first_lines(spaced_sample, "\t")]
     spaced_rank = _rank(spaced, wanted)
-    if spaced_rank == ranks[best] and best == "\t":  # a file aligned with both
-        return _SPACES if _count_numbers(spaced) > _count_numbers(rows[best]) else best
+    if spaced_rank == ranks[best] and best == "\t":  # figures aligned with both, or texts of equally many words
+        half_the_cells = sum(map(len, spaced[:LAST_ROWS])) // 2
+        return _SPACES if _count_numbers(spaced) > max(_count_numbers(rows[best]), half_the_cells) else best
     is_cut = 2 * ranks[best].even_rows > len(rows[best])
     return _SPACES if spaced_rank > ranks[best] and (spaced_rank.names > ranks[best].names or not is_cut) else best
 

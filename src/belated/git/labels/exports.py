@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,11 @@ Fields = dict[str, list[str]]
 def read_export(path: Path, tell: Callable[[str], object]) -> Tracker:
     """`tell` gets a sentence on any rows that were left out."""
     data = packing.decompress(packing.read_bytes(path))
-    text = "" if data.startswith(_ARCHIVES) else UnicodeDammit(data, ["utf-8", "windows-1252"]).unicode_markup or ""
+    text = (
+        ""
+        if data.startswith(_ARCHIVES)
+        else UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    )
     text = text.lstrip("\ufeff \t\r\n")
     if (entries := _plain_list(text)) is None:
         fields = _json_fields(text, path) if text.startswith(("[", "{")) else _table_fields(path)
@@ -78,7 +83,7 @@ def _plain_list(text: str) -> list[str] | None:
 
 
 def _table_fields(path: Path) -> Fields:
-    table = open_table(path, Wanted([_NAMING_FIELDS + _WEAK_NAMING_FIELDS]))
+    table = open_table(path, Wanted())
     if table.problems:
         raise InputError(
             f"Some rows of {path} do not fit its header. Export it again, or keep only the column of keys."
@@ -141,7 +146,7 @@ def _naming_field(fields: Fields, path: Path) -> list[str]:
 def _only_bugs(entries: list[str], fields: Fields, tell: Callable[[str], object]) -> list[str]:
     """An export of all issues says which are bugs, by a type or a label."""
     for name in filter(fields.__contains__, _TYPE_FIELDS):
-        bugs = [entry for entry, kind in zip(entries, fields[name], strict=True) if entry and _BUG_TYPE.search(kind)]
+        bugs = [entry for entry, kind in zip(entries, fields[name], strict=True) if entry and _is_bug_type(kind)]
         if bugs:
             if len(bugs) < len(entries):
                 tell(
@@ -149,6 +154,10 @@ def _only_bugs(entries: list[str], fields: Fields, tell: Callable[[str], object]
                 )
             return bugs
     return list(filter(None, entries))
+
+
+def _is_bug_type(kind: str) -> bool:
+    return bool(_BUG_TYPE.search(unicodedata.normalize("NFKC", kind)))
 
 
 def _keys_in_titles(fields: Fields, bugs: set[str], path: Path) -> list[str]:

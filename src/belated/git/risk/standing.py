@@ -114,9 +114,8 @@ def _extent(content: Content, unseen_lines: int) -> str:
 
 def _reasons(content: Content, extent: str, is_fix: float, effects: dict[str, float]) -> list[str]:
     """The strongest themes, of those that are known to hold. `is_fix` is NaN if there is no message."""
-    logic = (
-        f"{counted(int(content.branches), 'branch', 'branches')} and {counted(int(content.comparisons), 'comparison')}"
-    )
+    branches = counted(int(content.branches), "branch", "branches")
+    logic = f"{branches} and {counted(int(content.comparisons), 'comparison')}" if content.comparisons else branches
     depth = counted(int(content.deepest), "column")
     size = f"it {extent} of code"
     if content.code_added:

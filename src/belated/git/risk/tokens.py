@@ -73,6 +73,7 @@ _OPERATORS = frozenset(
 # A line that ends or starts with one of these goes on from its neighbour.
 _WANTS_MORE = frozenset("([{,;=|&")
 _GOES_ON = frozenset(")]}.")
+_QUOTES = frozenset("'\"`")
 _CLOSERS = frozenset(")]}")
 _DOCUMENTED = (ast.Module, ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 
@@ -95,7 +96,7 @@ def mean_the_same(old: bytes, new: bytes, language: Language) -> bool:
 
 
 class _NotUnderstood(Exception):
-    """The lexer met text that its language does not allow."""
+    """The lexer lost track of a string, so what it then calls a comment may be none."""
 
 
 def _shebang(source: bytes) -> bytes:
@@ -166,7 +167,7 @@ def _tokens(text: str, language: Language) -> Iterator[tuple[str, str]]:
     string = ""
     last_character = "\n"
     for kind, value in get_lexer_by_name(language.lexer, stripnl=False).get_tokens(text):
-        if kind is Error:
+        if kind is Error and not _QUOTES.isdisjoint(value):
             raise _NotUnderstood
         is_comment = _is_comment(kind, value, last_character, language.lexer)
         last_character = value[-1:] or last_character
