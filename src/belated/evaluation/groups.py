@@ -66,12 +66,17 @@ class Judged(NamedTuple):
 
 def by_period(judged: Judged, question: Question) -> list[Group]:
     """By the shortest calendar period that makes at most twelve."""
-    if len(judged.time) == 0:
+    return [judged.group(label, rows, question) for label, rows in calendar_periods(judged.time, _MOST_PERIODS)]
+
+
+def calendar_periods(time: np.ndarray, most: int) -> list[tuple[str, slice]]:
+    """Times in order, cut by the shortest calendar period that makes at most so many: each one's start and rows."""
+    if len(time) == 0:
         return []
-    starts = _period_starts(float(judged.time[0]), float(judged.time[-1]))
-    bounds = np.searchsorted(judged.time, [*starts, np.inf])
+    starts = _period_starts(float(time[0]), float(time[-1]), most)
+    bounds = np.searchsorted(time, [*starts, np.inf])
     return [
-        judged.group(describe_time(start), slice(first, stop), question)
+        (describe_time(start), slice(first, stop))
         for start, (first, stop) in zip(starts, pairwise(bounds), strict=True)
         if stop > first
     ]
@@ -88,19 +93,19 @@ def by_segment(judged: Judged, segments: Segments, question: Question) -> list[G
     return groups
 
 
-def _period_starts(first: float, last: float) -> list[float]:
-    return next((starts for starts in _candidate_starts(first, last) if len(starts) <= _MOST_PERIODS), [first])
+def _period_starts(first: float, last: float, most: int) -> list[float]:
+    return next((starts for starts in _candidate_starts(first, last, most) if len(starts) <= most), [first])
 
 
-def _candidate_starts(first: float, last: float) -> Iterator[list[float]]:
+def _candidate_starts(first: float, last: float, most: int) -> Iterator[list[float]]:
     for length in _SHORT_PERIODS:
-        if last - first <= _MOST_PERIODS * length:
+        if last - first <= most * length:
             start = (first - _FIRST_MONDAY) // length * length + _FIRST_MONDAY
             yield np.arange(start, last + 1e-3, length).tolist()
     first_month, last_month = (
         np.array([first, last]).clip(-1e15, 1e15).astype("datetime64[s]").astype("datetime64[M]").astype(int)
     )
     for length in _MONTHS_IN_PERIODS:
-        if last_month - first_month <= _MOST_PERIODS * length:
+        if last_month - first_month <= most * length:
             months = np.arange(first_month // length * length, last_month + 1, length)
             yield months.astype("datetime64[M]").astype("datetime64[s]").astype(float).tolist()

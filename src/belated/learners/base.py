@@ -114,6 +114,14 @@ class LiveLearner(Learner):
     def make_text(self, column: int) -> None:
         """Turn a column that has only had missing values into text, as nearly as it can as if it had always been."""
 
+    def set_terms(self, model: "Model", features: np.ndarray, remembered: range) -> None:
+        """Flag by this model's budget or costs from the next item on. Only for a model that offers chances.
+
+        Args:
+            features, remembered: The schedule's ring, and the items that it holds.
+        """
+        raise NotImplementedError
+
 
 class Model(ABC):
     """The settings of a stream model. It has no state, so one model can start any number of runs."""

@@ -52,6 +52,10 @@ class CompetingLearner(LiveLearner):
         for learner in self._learners().values():
             learner.make_text(column)
 
+    def set_terms(self, model: Model, features: np.ndarray, remembered: range) -> None:
+        for learner in self._learners().values():
+            learner.set_terms(model, features, remembered)
+
     def arrays(self) -> dict[str, np.ndarray]:
         return self._gathered("arrays") | {"events_by_kind": self.n_events}
 

@@ -1,6 +1,7 @@
 """Live use: score each item now, and learn when its news comes."""
 
 import os
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from threading import RLock
@@ -12,20 +13,24 @@ from belated.data.durations import Duration, as_duration
 from belated.data.ids import as_id
 from belated.data.options import Options
 from belated.data.schema import Schema
-from belated.errors import InputError
-from belated.evaluation import contenders
+from belated.errors import InputError, require_count
 from belated.evaluation.horizons import default_durations
-from belated.evaluation.judge import Evaluation, judge
+from belated.evaluation.judge import Evaluation
 from belated.evaluation.question import Question
 from belated.io.archive import stated_digest
-from belated.learners.base import Model, Offer, require_offer
+from belated.learners.base import Model, Offer, Terms, require_offer
 from belated.learners.reasons import reasons_width
+from belated.live.alarms import Alarm, Evidence, find_alarms
+from belated.live.alarms.windows import USUAL_NIGHT
 from belated.live.answers import Prediction, Scores
 from belated.live.intake import Intake, Ready
 from belated.live.locks import locked
 from belated.live.pauses import GuardedRun
+from belated.live.record import Record
 from belated.live.run import Run
 from belated.live.saving import State, load_state, save_state
+from belated.live.summary import Summary
+from belated.stream import commit_guru
 from belated.stream.endings import CLOSED, RETRACTED, UNDATED
 from belated.stream.engine import Progress, named_kinds, named_reasons
 from belated.stream.history import time_order
@@ -302,24 +307,52 @@ class Monitor:
         The baseline has the model's budget or costs, and goes by the feature `size` or the best one.
         """
         with self._lock:
-            items, history = self._guarded.run.remembered()
-            given = self._guarded.run.given_to(items)
-        if len(items) == 0:
+            record = Record.of(self._guarded.run, self._question())
+        if len(record.given) == 0:
             raise InputError("There are no items to judge yet.")
-        name = type(self.model).__name__.lower()
-        terms = self.model.terms
-        question = Question(
-            self.wait,
-            self.horizon,
-            terms.budget,
-            terms.miss_cost,
-            terms.false_alarm_cost,
-            is_papers=bool(self.schema.preset),
-        )
-        is_calibrated = Offer.CHANCES in self.model.offers
-        said = contenders.of_model(given["score"].copy(), given["flag"].copy(), is_calibrated, history, question)
-        said = said._replace(by_kind=tuple(given["by_kind"].T.copy()))
-        return judge(history, {name: said}, question, size)
+        return record.evaluate(size)
+
+    def alarms(self, latest: int | None = None) -> list[Alarm]:
+        """The signs that the feed or the model is broken, with nothing changed.
+
+        Args:
+            latest: So many of the newest items are compared with earlier ones; by default 400. With 0, only the
+                events and the model's performance are checked.
+        """
+        latest = USUAL_NIGHT if latest is None else latest
+        require_count("latest", latest, 0, sys.maxsize)
+        with self._lock:
+            evidence = Evidence.of(self._guarded.run, int(latest), self._question(), self._size_feature())
+        return find_alarms(evidence)
+
+    def summary(self, n_suspects: int = 10) -> Summary:
+        """The counts, the performance by period, the alarms and the likeliest suspects, all as of one moment."""
+        require_count("n_suspects", n_suspects, 0, sys.maxsize)
+        with self._lock:
+            size = self._size_feature()
+            record = Record.of(self._guarded.run, self._question())
+            evidence = Evidence.of(self._guarded.run, USUAL_NIGHT, record.question, size)
+            counts = self.counts()
+            suspects = self.suspects(n_suspects) if n_suspects and Offer.SUSPICION in self.model.offers else {}
+        return Summary.of(record, size, counts, find_alarms(evidence), suspects)
+
+    def set_terms(
+        self, budget: float | None = None, miss_cost: float | None = None, false_alarm_cost: float | None = None
+    ) -> None:
+        """Flag by this budget, or by these costs, from the next item on; with neither, for the best G-mean.
+
+        They replace the old terms as a whole. No score changes, nor any flag that was given. Only Hindsight has terms.
+        """
+        with self._lock:
+            require_offer(self.model.offers, Offer.CHANCES)
+            terms = Terms(self.model.terms.horizon, budget, miss_cost, false_alarm_cost)
+            model = self.model.with_terms(terms)
+            if terms == self.model.terms:
+                return
+            self._begin_change(self.schema)
+            for run in (self._guarded.run, *(checkpoint.run for checkpoint in self._guarded.checkpoints)):
+                run.set_terms(model)
+            self._is_changing = False
 
     def forecast(
         self,
@@ -381,6 +414,17 @@ class Monitor:
     def _state(self) -> State:
         self._require_whole()
         return State(self._guarded, self.intake.options, self._horizon, self.metadata)
+
+    def _question(self) -> Question:
+        terms = self.model.terms
+        is_papers = bool(self.schema.preset)
+        return Question(
+            self.wait, self.horizon, terms.budget, terms.miss_cost, terms.false_alarm_cost, is_papers=is_papers
+        )
+
+    def _size_feature(self) -> str | None:
+        """The feature that a preset's baseline goes by."""
+        return commit_guru.size_feature(self.model) if self.schema.preset else None
 
     def _begin_change(self, schema: Schema) -> None:
         self._require_whole()

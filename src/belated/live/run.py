@@ -87,6 +87,12 @@ class Run:
                     self.learner.make_text(place)
         self.schema = schema
 
+    def set_terms(self, model: Model) -> None:
+        """Go on with a model that differs only in its budget or costs."""
+        self.model = model
+        if self.schema.features:
+            self.learner.set_terms(model, self.schedule.features, self.schedule.remembered())
+
     def find(self, id: str) -> int | None:
         """The remembered item with this id."""
         item = self.ledger.items.get(id)

@@ -1,8 +1,12 @@
 """What an update did to a live run."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING
 
 from belated.data.durations import describe_time
+
+if TYPE_CHECKING:
+    from belated.live.alarms import Alarm
 
 _IRREGULARITIES = {
     "repeated_items": "Items seen before, which keep their first scores",
@@ -29,10 +33,19 @@ def stray_lines(strays: Mapping[str, float]) -> list[str]:
     ]
 
 
+def alarm_lines(alarms: Iterable["Alarm"]) -> list[str]:
+    return [f"Alarm: {alarm.message}" for alarm in alarms]
+
+
 def standing(changes: Mapping[str, int], counts: Mapping[str, int]) -> str:
     new = changes["items"] + changes["stray_items"]
+    return f"{new:,} new items. {whereabouts(counts)}"
+
+
+def whereabouts(counts: Mapping[str, int]) -> str:
+    """Where all the items stand, as a sentence."""
     return (
-        f"{new:,} new items. Of {counts['items']:,} in all, {counts['waiting']:,} wait, "
+        f"Of {counts['items']:,} in all, {counts['waiting']:,} wait, "
         f"{counts['presumed']:,} are presumed negative and {counts['confirmed']:,} had an event"
         + (f"; {counts['closed']:,} are closed" if counts["closed"] else "")
         + (f"; {counts['forgotten']:,} are forgotten." if counts["forgotten"] else ".")

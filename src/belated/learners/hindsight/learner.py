@@ -16,7 +16,7 @@ from belated.features.histories import STEP, UNKNOWN, Histories
 from belated.features.step import SCORE, Step, lengthened
 from belated.features.terms import CONTEXT, OfValue, Term
 from belated.io.archive import require_sound
-from belated.learners.base import LiveLearner, Predictions
+from belated.learners.base import LiveLearner, Model, Predictions
 from belated.learners.hindsight import blend, delays, flags
 from belated.learners.hindsight.casebook import TAKEN_BACK
 from belated.learners.hindsight.droughts import drought_shift
@@ -24,7 +24,7 @@ from belated.learners.hindsight.inbox import DELAY, INBOX_SIZE, ITEM, TIME, coll
 from belated.learners.hindsight.risk import sigmoid
 from belated.learners.hindsight.scoring import blend_all, score_turns
 from belated.learners.hindsight.sharp.additive import N_CELLS
-from belated.learners.hindsight.sharp.booster import N_MEMBERS, Booster, Inputs
+from belated.learners.hindsight.sharp.booster import ADDITIVE, N_MEMBERS, SHARP, Booster, Inputs
 from belated.learners.hindsight.sharp.sample import MEMO
 from belated.learners.hindsight.trainer import Trainer
 from belated.learners.reasons import pack_reasons
@@ -118,6 +118,17 @@ class HindsightLearner(LiveLearner):
         self.histories = self.histories.with_text(self.spec)
         self._start_other_members()
 
+    def set_terms(self, model: Model, features: np.ndarray, remembered: range) -> None:
+        self.model = self.model.with_terms(model.terms)
+        budget = self.model.budget
+        if flags.n_latest(budget) != len(self.latest):
+            self._refill_latest(flags.n_latest(budget), features, remembered)
+        # Flags that were set under the old terms do not count against the new budget.
+        self.run_of_flags = np.zeros(flags.run_length(budget), bool)
+        self.output["flags_in_run"] = 0
+        self.output["most_flags"] = flags.most_flags(budget)
+        self.state["threshold"] = self._choose_threshold()
+
     def catch_up(self, step: Step) -> None:
         """Give the histories and the sharp member's sample a step that the cautious member has already taken."""
         self.memos = lengthened(self.memos, len(step.features))
@@ -161,17 +172,34 @@ class HindsightLearner(LiveLearner):
 
     def suspicion(self, features: np.ndarray, items: np.ndarray, now: float) -> np.ndarray:
         """By the cautious member alone, which is the one that looks past the horizon."""
-        notes = self.histories.notes
         risk = np.empty(len(items))
         for start in range(0, len(items), INBOX_SIZE):
             part = items[start : start + INBOX_SIZE]
-            rows = np.full((len(part), padded(self.n_features)), np.nan)
-            rows[:, : self.n_features] = np.clip(features[part % len(features)], -LARGEST, LARGEST)
-            odds_ratios = notes[(part % len(notes))[:, None], self._odds_ratio_places]
-            rows[:, self.histories.layout.text_columns] = np.where(odds_ratios == UNKNOWN, np.nan, odds_ratios * STEP)
-            risk[start : start + INBOX_SIZE] = self._risk_of(rows)
+            risk[start : start + INBOX_SIZE] = self._risk_of(self._cautious_rows(features, part))
         by_now = sigmoid(risk + self._log_odds_by(now - self.memos["time"][items % len(self.memos)]))
         return np.maximum(sigmoid(risk + self.state["ever"]) - by_now, 0) / (1 - by_now)
+
+    def _cautious_rows(self, features: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """Some remembered items, as the cautious member saw them when they came."""
+        notes = self.histories.notes
+        rows = np.full((len(items), padded(self.n_features)), np.nan)
+        rows[:, : self.n_features] = np.clip(features[items % len(features)], -LARGEST, LARGEST)
+        odds_ratios = notes[(items % len(notes))[:, None], self._odds_ratio_places]
+        rows[:, self.histories.layout.text_columns] = np.where(odds_ratios == UNKNOWN, np.nan, odds_ratios * STEP)
+        return rows
+
+    def _refill_latest(self, length: int, features: np.ndarray, remembered: range) -> None:
+        """Make the rings of the latest items anew at this length. A remembered item stands in for a forgotten one."""
+        self.latest = np.zeros((length, padded(self.n_features)))
+        self.latest_others = np.full((length, N_MEMBERS), np.nan)
+        if not remembered:
+            return
+        items = np.arange(max(remembered.stop - length, 0), remembered.stop)
+        sources = remembered.start + (items - remembered.start) % len(remembered)
+        memos = self.memos[sources % len(self.memos)]
+        self.latest[items % length] = self._cautious_rows(features, sources)
+        self.latest_others[items % length, ADDITIVE] = memos["additive"]
+        self.latest_others[items % length, SHARP] = memos["sharp"]
 
     def _start_other_members(self) -> None:
         """Their inputs are the features, with each text as its category's number, and then the histories."""

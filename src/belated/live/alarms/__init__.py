@@ -1,0 +1,22 @@
+"""Alarms for a broken feed, and for a model that has stopped working. They follow from the remembered items alone."""
+
+from belated.live.alarms.alarm import KINDS, Alarm
+from belated.live.alarms.columns import column_alarms
+from belated.live.alarms.evidence import Evidence
+from belated.live.alarms.performance import performance_alarms
+from belated.live.alarms.silence import silence_alarms
+from belated.live.alarms.traffic import flag_rate_alarms, volume_alarms
+
+__all__ = ["KINDS", "Alarm", "Evidence", "find_alarms"]
+
+
+def find_alarms(evidence: Evidence) -> list[Alarm]:
+    """Every alarm that the evidence raises: the columns' first, since a broken column may explain the others."""
+    alarms = []
+    if windows := evidence.windows:
+        alarms += column_alarms(windows)
+        alarms += volume_alarms(windows)
+        alarms += flag_rate_alarms(windows)
+    alarms += silence_alarms(evidence.arrivals)
+    alarms += performance_alarms(evidence.scored)
+    return alarms

@@ -1,0 +1,153 @@
+"""Alarms about one feature: gone missing, stuck, rescaled, or flooded with new categories."""
+
+import math
+
+import numpy as np
+
+from belated.live.alarms.alarm import CONSTANT, MISSING, NEW_CATEGORIES, RESCALED, Alarm
+from belated.live.alarms.windows import Windows
+
+# A count has collapsed at this share of the lowest earlier one; or sooner, where nearly every item used to count.
+_COLLAPSE = 0.25
+_LEAST_LOSS = 0.25
+_TIMES_THE_WORST_LOSS = 4
+# The root of a count has a standard deviation of a half. This gap between roots keeps small counts from alarming.
+_LEAST_GAP_OF_ROOTS = 3.0
+# A column is stuck if at most this share of its values differ from the one before.
+_MOST_CHANGES = 0.005
+# A value is a column's default, such as 0 or "no", if it is the commonest in this share of the windows.
+_SHARE_WITH_THE_DEFAULT = 0.9
+# A column's scale is taken at these quantiles of its magnitudes. Counts keep their least, and capped values their most.
+_QUANTILES = np.array([0.0, 0.25, 0.5, 0.75, 0.95])
+_LEAST_MAGNITUDES = 5
+# The scale that a window is compared with is that of so many before it.
+_RECENT_WINDOWS = 5
+# In decades: how far the typical quantile must move, how far every one must, and how far one must leave its range.
+_LEAST_SHIFT = math.log10(6)
+_LEAST_SHIFT_OF_ALL = math.log10(2)
+_LEAST_EXCESS = math.log10(5)
+
+
+def column_alarms(windows: Windows) -> list[Alarm]:
+    """At most one alarm for each feature."""
+    alarms = []
+    for place, (name, is_text) in enumerate(zip(*windows.spec, strict=True)):
+        values = np.ascontiguousarray(windows.values[:, :, place])
+        for check in (_missing, _constant, _new_categories if is_text else _rescaled):
+            if alarm := check(name, values, windows):
+                alarms.append(alarm)
+                break
+    return alarms
+
+
+def _has_collapsed(count: float, lowest: float, size: int) -> bool:
+    """Whether a count of a window's items lies far below the lowest of the earlier windows."""
+    if math.sqrt(lowest) - math.sqrt(count) < _LEAST_GAP_OF_ROOTS * math.sqrt(1 - lowest / size):
+        return False
+    is_sudden_loss = size - count >= _LEAST_LOSS * size + _TIMES_THE_WORST_LOSS * (size - lowest)
+    return count <= _COLLAPSE * lowest or is_sudden_loss
+
+
+def _missing(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
+    present = np.count_nonzero(~np.isnan(values), axis=1)
+    for onset in windows.onsets():
+        if _has_collapsed(present[onset:].max(), present[:onset].min(), windows.size):
+            share = 1 - present[-1] / windows.size
+            usual = 1 - present[:onset].mean() / windows.size
+            return Alarm(
+                MISSING, name, f"{name!r} is missing in {share:.0%} of {windows.newest}, against {usual:.0%} before."
+            )
+    return None
+
+
+def _constant(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
+    newest = values[-1][~np.isnan(values[-1])]
+    if len(newest) == 0 or newest.min() != newest.max():
+        return None
+    value = newest[0]
+    commonest, others = np.transpose([_commonest_and_others(window) for window in values])
+    is_stuck = (commonest == value) & (others == 0)
+    for onset in windows.onsets():
+        if not is_stuck[onset:].all():
+            break
+        earlier = values[:onset]
+        default, n_without = _commonest_and_others(commonest[:onset])
+        if default != value and n_without <= (1 - _SHARE_WITH_THE_DEFAULT) * onset:
+            # Long runs of the default say nothing of another value.
+            lowest = np.count_nonzero(~np.isnan(earlier) & (earlier != value), axis=1).min()
+            lowest *= others[:onset].any()
+        else:
+            lowest = others[:onset].min()
+        if _has_collapsed(0, lowest, windows.size):
+            is_text = windows.spec.is_text[windows.spec.names.index(name)]
+            shown = "the same category" if is_text else f"{value:g}"
+            return Alarm(
+                CONSTANT, name, f"{name!r} is constant: it is {shown} throughout {windows.newest}, and varied before."
+            )
+    return None
+
+
+def _commonest_and_others(values: np.ndarray) -> tuple[float, int]:
+    """The commonest value, and the count of all the others. Gaps are left out."""
+    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+    if len(distinct) == 0:
+        return math.nan, 0
+    return distinct[counts.argmax()], counts.sum() - counts.max()
+
+
+def _new_categories(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
+    _, firsts, places = np.unique(values.ravel(), return_index=True, return_inverse=True)
+    first_window = (firsts // windows.size)[places].reshape(values.shape)
+    is_present = ~np.isnan(values)
+    n_present = is_present.sum(axis=1)
+    is_known = is_present & (first_window < np.arange(len(values))[:, None])
+    known_share = is_known.sum(axis=1) / np.maximum(n_present, 1)
+    for onset in windows.onsets():
+        # At first every category is new, so only the later half of the past says what is usual.
+        usual = slice(onset // 2, onset)
+        size = n_present[onset:].min()
+        if size == 0:
+            break
+        still_known = (is_present[onset:] & (first_window[onset:] < onset)).sum(axis=1) / n_present[onset:]
+        if _has_collapsed(still_known.max() * size, known_share[usual].min() * size, size):
+            return Alarm(
+                NEW_CATEGORIES,
+                name,
+                f"{name!r} has a flood of new categories: {1 - still_known[-1]:.0%} of its values in {windows.newest} "
+                f"are new, against {1 - known_share[usual].mean():.0%} before.",
+            )
+    return None
+
+
+def _rescaled(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
+    scales = _scales(values)
+    for onset in windows.onsets():
+        earlier = scales[:onset][~np.isnan(scales[:onset, 0])]
+        if np.isnan(scales[onset:]).any() or len(earlier) < 2:
+            break
+        shifts = scales[onset:] - np.median(earlier[-_RECENT_WINDOWS:], axis=0)
+        shift = np.median(shifts[-1])
+        sign = np.sign(shift)
+        excess = sign * scales[onset:] - (sign * earlier).max(axis=0)
+        is_far = np.median(sign * shifts, axis=1) >= _LEAST_SHIFT
+        is_whole = (sign * shifts).min(axis=1) >= _LEAST_SHIFT_OF_ALL
+        is_unprecedented = excess.max(axis=1) >= _LEAST_EXCESS
+        if (is_far & is_whole & is_unprecedented).all():
+            factor = float(f"{10 ** min(abs(shift), 300):.2g}")
+            return Alarm(
+                RESCALED,
+                name,
+                f"{name!r} looks rescaled: its values in {windows.newest} are about {factor:,.12g} times "
+                f"{'larger' if shift > 0 else 'smaller'} than before.",
+            )
+    return None
+
+
+def _scales(values: np.ndarray) -> np.ndarray:
+    """For each window, the quantiles of its magnitudes in decades; NaN if it has too few. A zero has no scale."""
+    magnitudes = np.sort(np.where(values == 0, np.nan, np.abs(values)), axis=1)
+    counts = np.count_nonzero(~np.isnan(magnitudes), axis=1)
+    places = (counts[:, None] * _QUANTILES).astype(int)
+    scales = np.log10(np.take_along_axis(magnitudes, places, axis=1))
+    scales[counts < _LEAST_MAGNITUDES] = np.nan
+    return scales
