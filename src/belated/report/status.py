@@ -35,7 +35,9 @@ def _terms(question: Question) -> str:
     if question.budget:
         return f" It flags a budget of {100 * question.budget:g}%."
     if question.threshold is not None:
-        return f" It flags by costs: {question.miss_cost or 1:g} a miss and {question.false_alarm_cost or 1:g} a false alarm."
+        miss = question.miss_cost or 1
+        false_alarm = question.false_alarm_cost or 1
+        return f" It flags by costs: {miss:g} for a miss and {false_alarm:g} for a false alarm."
     return ""
 
 

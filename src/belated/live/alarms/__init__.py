@@ -3,9 +3,10 @@
 from belated.live.alarms.alarm import KINDS, Alarm
 from belated.live.alarms.columns import column_alarms
 from belated.live.alarms.evidence import Evidence
+from belated.live.alarms.flag_rate import flag_rate_alarms
 from belated.live.alarms.performance import performance_alarms
 from belated.live.alarms.silence import silence_alarms
-from belated.live.alarms.traffic import flag_rate_alarms, volume_alarms
+from belated.live.alarms.volume import volume_alarms
 
 __all__ = ["KINDS", "Alarm", "Evidence", "find_alarms"]
 

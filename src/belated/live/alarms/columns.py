@@ -13,19 +13,25 @@ _LEAST_LOSS = 0.25
 _TIMES_THE_WORST_LOSS = 4
 # The root of a count has a standard deviation of a half. This gap between roots keeps small counts from alarming.
 _LEAST_GAP_OF_ROOTS = 3.0
-# A column is stuck if at most this share of its values differ from the one before.
-_MOST_CHANGES = 0.005
-# A value is a column's default, such as 0 or "no", if it is the commonest in this share of the windows.
-_SHARE_WITH_THE_DEFAULT = 0.9
+# A column is stuck if it never came close to constant in so many windows, some weeks of nights.
+_WINDOWS_OF_VARIETY = 20
+# If it usually has so many values besides its commonest, then a window with a few of them did not come close.
+_AMPLE_VARIETY = 30
+_FEW = 3
 # A column's scale is taken at these quantiles of its magnitudes. Counts keep their least, and capped values their most.
 _QUANTILES = np.array([0.0, 0.25, 0.5, 0.75, 0.95])
-_LEAST_MAGNITUDES = 5
 # The scale that a window is compared with is that of so many before it.
 _RECENT_WINDOWS = 5
-# In decades: how far the typical quantile must move, how far every one must, and how far one must leave its range.
-_LEAST_SHIFT = math.log10(6)
+# These are in decades. The typical quantile must move 15 times, or 5 times where that is twice its earlier range.
+_SURE_SHIFT = math.log10(15)
+_LEAST_SHIFT = math.log10(5)
+_RANGES_IN_A_SHIFT = 2
+# Every quantile must move the same way, as it would not for a changed mix of items; and one must leave its range.
 _LEAST_SHIFT_OF_ALL = math.log10(2)
-_LEAST_EXCESS = math.log10(5)
+_LEAST_EXCESS = math.log10(3)
+# Fewer magnitudes than this may be outliers, so they count only where the column's magnitudes have hardly varied.
+_LEAST_MAGNITUDES = 10
+_NARROW_RANGE = 1.0
 
 
 def column_alarms(windows: Windows) -> list[Alarm]:
@@ -70,21 +76,22 @@ def _constant(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
     for onset in windows.onsets():
         if not is_stuck[onset:].all():
             break
-        earlier = values[:onset]
-        default, n_without = _commonest_and_others(commonest[:onset])
-        if default != value and n_without <= (1 - _SHARE_WITH_THE_DEFAULT) * onset:
-            # Long runs of the default say nothing of another value.
-            lowest = np.count_nonzero(~np.isnan(earlier) & (earlier != value), axis=1).min()
-            lowest *= others[:onset].any()
-        else:
-            lowest = others[:onset].min()
-        if _has_collapsed(0, lowest, windows.size):
+        recent = slice(max(onset - _WINDOWS_OF_VARIETY, 0), onset)
+        if _has_varied(commonest[recent], others[recent], value, windows.size):
             is_text = windows.spec.is_text[windows.spec.names.index(name)]
             shown = "the same category" if is_text else f"{value:g}"
-            return Alarm(
-                CONSTANT, name, f"{name!r} is constant: it is {shown} throughout {windows.newest}, and varied before."
-            )
+            message = f"{name!r} is constant: it is {shown} throughout {windows.newest}, and varied before."
+            return Alarm(CONSTANT, name, message)
     return None
+
+
+def _has_varied(commonest: np.ndarray, others: np.ndarray, value: float, size: int) -> bool:
+    """Whether some windows, by their commonest values and their counts of others, rule out one that is all `value`."""
+    if _has_collapsed(0, others.min(), size) or (others.min() >= _FEW and np.median(others) >= _AMPLE_VARIETY):
+        return True
+    # Long runs of a default, such as 0 or "no", say nothing of another value. Runs of several values do.
+    defaults = np.unique(commonest[(others < _AMPLE_VARIETY) & ~np.isnan(commonest)])
+    return len(defaults) == 1 and defaults[0] != value and np.median(others) > 0
 
 
 def _commonest_and_others(values: np.ndarray) -> tuple[float, int]:
@@ -120,16 +127,20 @@ def _new_categories(name: str, values: np.ndarray, windows: Windows) -> Alarm | 
 
 
 def _rescaled(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
-    scales = _scales(values)
+    scales, counts = _scales(values)
     for onset in windows.onsets():
-        earlier = scales[:onset][~np.isnan(scales[:onset, 0])]
-        if np.isnan(scales[onset:]).any() or len(earlier) < 2:
+        earlier = scales[:onset][counts[:onset] > 0]
+        fewest = counts[onset:].min()
+        if fewest == 0 or len(earlier) < 2:
+            break
+        if fewest < _LEAST_MAGNITUDES and np.ptp(earlier) > _NARROW_RANGE:
             break
         shifts = scales[onset:] - np.median(earlier[-_RECENT_WINDOWS:], axis=0)
         shift = np.median(shifts[-1])
         sign = np.sign(shift)
         excess = sign * scales[onset:] - (sign * earlier).max(axis=0)
-        is_far = np.median(sign * shifts, axis=1) >= _LEAST_SHIFT
+        least_shift = np.clip(_RANGES_IN_A_SHIFT * np.median(np.ptp(earlier, axis=0)), _LEAST_SHIFT, _SURE_SHIFT)
+        is_far = np.median(sign * shifts, axis=1) >= (least_shift if fewest >= _LEAST_MAGNITUDES else _SURE_SHIFT)
         is_whole = (sign * shifts).min(axis=1) >= _LEAST_SHIFT_OF_ALL
         is_unprecedented = excess.max(axis=1) >= _LEAST_EXCESS
         if (is_far & is_whole & is_unprecedented).all():
@@ -143,11 +154,9 @@ def _rescaled(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
     return None
 
 
-def _scales(values: np.ndarray) -> np.ndarray:
-    """For each window, the quantiles of its magnitudes in decades; NaN if it has too few. A zero has no scale."""
+def _scales(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each window, the quantiles of its magnitudes in decades, and their count. A zero has no scale."""
     magnitudes = np.sort(np.where(values == 0, np.nan, np.abs(values)), axis=1)
     counts = np.count_nonzero(~np.isnan(magnitudes), axis=1)
     places = (counts[:, None] * _QUANTILES).astype(int)
-    scales = np.log10(np.take_along_axis(magnitudes, places, axis=1))
-    scales[counts < _LEAST_MAGNITUDES] = np.nan
-    return scales
+    return np.log10(np.take_along_axis(magnitudes, places, axis=1)), counts

@@ -22,6 +22,8 @@ _MOST_SILENCES = 4_000
 # than the longest earlier silence did.
 _LEAST_LACKING = 12.0
 _TIMES_THE_LONGEST = 2.0
+# Items that come together often fare alike, so a run of items without an event must lack more.
+_LEAST_LACKING_IN_A_RUN = 30.0
 
 
 class Arrivals(NamedTuple):
@@ -75,11 +77,16 @@ def silence_alarms(arrivals: Arrivals) -> list[Alarm]:
     moments = np.sort(arrivals.event_time[known])[-_MOST_SILENCES:]
     delays = _Delays.of(time, arrivals.event_time[known] - time[known], moments[-1])
 
+    by_date = _lacking(delays.events_by(np.r_[moments, now], time))
+    expected_of_items = np.cumsum(delays.share_by(now - time))
+    by_item = _lacking(expected_of_items[np.r_[with_event[-_MOST_SILENCES:], -1]])
     # An event that is dated after the clock, as on a night without items, shows that the feed is alive.
     is_alive = len(with_event) > len(known)
-    if not is_alive and (lacking := _lacking(delays.events_by(np.r_[moments, now], time))):
+    if not is_alive and by_date >= _LEAST_LACKING:
+        lacking = by_date
         silence = f"none is dated after {describe_time(moments[-1])}"
-    elif lacking := _lacking(np.cumsum(delays.share_by(now - time))[np.r_[with_event[-_MOST_SILENCES:], -1]]):
+    elif by_item >= _LEAST_LACKING_IN_A_RUN:
+        lacking = by_item
         silence = f"no item after {describe_time(time[with_event[-1]])} has had one"
     else:
         return []
@@ -98,4 +105,4 @@ def _lacking(expected: np.ndarray) -> float:
     lately = earlier[-_EVENTS_FOR_THE_RATE:].mean()
     # A rate that has lately been lower than expected is believed, and a burst is not.
     lacking = silences[-1] / max(lately, 1.0)
-    return float(lacking) if lacking >= _LEAST_LACKING and silences[-1] >= _TIMES_THE_LONGEST * earlier.max() else 0.0
+    return float(lacking) if silences[-1] >= _TIMES_THE_LONGEST * earlier.max() else 0.0

@@ -1,0 +1,67 @@
+"""The alarm for a flag rate that jumps or drops.
+
+Rates are compared on the arcsine scale, where a share's noise is the same at any level.
+"""
+
+import math
+
+import numpy as np
+
+from belated.live.alarms.alarm import FLAG_RATE, Alarm
+from belated.live.alarms.windows import Windows
+
+# A share must leave its earlier range by a fixed amount, such as from 10% to 17%, and by so many standard errors.
+_LEAST_EXCESS = 0.1
+_STANDARD_ERRORS = 2.0
+# A young model's flags swing, and few windows show little of their range. So this, over their count, is added.
+_EXCESS_WHILE_YOUNG = 1.5
+# A figure is unusual beyond this quantile of the earlier windows.
+_UNUSUAL = 0.9
+# A budget lets the rate no more than double. So a rise by this factor counts, if the high scores have soared.
+_LEAST_RISE = 1.5
+# A score is high if it would have been flagged in so many windows before the break.
+_RECENT_WINDOWS = 5
+
+
+def flag_rate_alarms(windows: Windows) -> list[Alarm]:
+    """An alarm if far more items are flagged than before, or far fewer.
+
+    The scores must have moved too. Otherwise it was the budget or the costs that changed.
+    """
+    rates = windows.flag.mean(axis=1)
+    scores = windows.score.mean(axis=1)
+    for onset in windows.onsets():
+        for sign, change in ((1, "jumped"), (-1, "dropped")):
+            if not _is_unusual(sign * scores, onset):
+                continue
+            if _is_far(sign * rates, onset, windows.size) or (sign > 0 and _is_held_down(rates, onset, windows)):
+                message = (
+                    f"The flag rate has {change}: {rates[-1]:.1%} of {windows.newest} were flagged, "
+                    f"against {rates[:onset].mean():.1%} before."
+                )
+                return [Alarm(FLAG_RATE, None, message)]
+    return []
+
+
+def _is_unusual(figures: np.ndarray, onset: int) -> bool:
+    return bool(figures[onset:].min() > np.quantile(figures[:onset], _UNUSUAL))
+
+
+def _is_far(shares: np.ndarray, onset: int, size: int) -> bool:
+    """Whether the shares from the onset on lie far above all earlier ones. Negate them to look below."""
+    angles = np.sign(shares) * np.arcsin(np.sqrt(np.abs(shares)))
+    standard_error = 1 / (2 * math.sqrt(size))
+    margin = _LEAST_EXCESS + _STANDARD_ERRORS * standard_error + _EXCESS_WHILE_YOUNG / onset
+    return bool(angles[onset:].min() >= angles[:onset].max() + margin)
+
+
+def _is_held_down(rates: np.ndarray, onset: int, windows: Windows) -> bool:
+    """Whether the rate has risen, and would have jumped had the threshold not followed the scores."""
+    recent = slice(max(onset - _RECENT_WINDOWS, 0), onset)
+    usual = rates[recent].mean()
+    if not (_is_unusual(rates, onset) and rates[onset:].min() >= _LEAST_RISE * usual):
+        return False
+    is_high = windows.score > np.quantile(windows.score[recent], 1 - usual)
+    # The scores' level drifts, so only the recent windows can say how many high ones are usual.
+    shares = is_high.mean(axis=1)[recent.start :]
+    return _is_far(shares, onset - recent.start, windows.size)
