@@ -7,6 +7,7 @@ ROOT = Path(belated.__file__).parent
 # Each may import only from those after it.
 LAYERS = [
     "cli",
+    "service",
     "experiments",
     "git",
     "report",

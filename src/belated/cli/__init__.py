@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from belated.cli import check, evaluate, experiments, forecast, git, live, table
+from belated.cli import check, evaluate, experiments, forecast, git, live, serve, status, table
 from belated.errors import InputError
 from belated.report.terminal import tell
 
@@ -53,6 +53,8 @@ main.add_command(evaluate.evaluate)
 main.add_command(forecast.forecast)
 main.add_command(live.update)
 main.add_command(live.score)
+main.add_command(status.status)
+main.add_command(serve.serve)
 main.add_command(table.table)
 main.add_command(git.git)
 main.add_command(experiments.tune)

@@ -4,6 +4,7 @@ import glob
 import os
 import re
 import secrets
+import stat
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -51,22 +52,36 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
             yield stream
         return
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
+    draft = new_draft(path)
     try:
-        with draft.open("xb+") as file:
-            if path.exists():
-                give_owner_of(path, draft)
-                draft.chmod(path.stat().st_mode)
+        with draft.open("rb+") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
-        if os.name == "posix":  # the new name must reach the disk too
-            folder = os.open(path.parent, os.O_RDONLY)
-            os.fsync(folder)
-            os.close(folder)
+        move_into_place(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def new_draft(path: Path) -> Path:
+    """A new, empty file beside `path`, with its owner and permissions."""
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
+    draft.touch(exist_ok=False)
+    if path.exists():
+        give_owner_of(path, draft)
+        draft.chmod(path.stat().st_mode | stat.S_IRUSR | stat.S_IWUSR)
+    return draft
+
+
+def move_into_place(draft: Path, path: Path) -> None:
+    """Make a whole file, which is on the disk, the one at `path`."""
+    if path.exists():
+        draft.chmod(path.stat().st_mode)
+    draft.replace(path)
+    if os.name == "posix":  # the new name must reach the disk too
+        folder = os.open(path.parent, os.O_RDONLY)
+        os.fsync(folder)
+        os.close(folder)
 
 
 def give_owner_of(model: Path, path: Path) -> None:
@@ -88,8 +103,10 @@ def _descriptor_of(path: Path) -> int | None:
 def remove_drafts(path: Path) -> None:
     """Those that a killed writer left. Only for one who holds a lock against other writers."""
     path = path.resolve()
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 8}.draft"):
-        draft.unlink()
+    ending = f".{'[0-9a-f]' * 8}.draft"
+    name = glob.escape(path.name)
+    for draft in [*path.parent.glob(f".{name}{ending}"), *path.parent.glob(f"..{name}{ending}{ending}")]:
+        draft.unlink(missing_ok=True)
 
 
 def save_csv(path: Path, columns: Columns) -> None:

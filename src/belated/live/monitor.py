@@ -17,7 +17,6 @@ from belated.errors import InputError, require_count
 from belated.evaluation.horizons import default_durations
 from belated.evaluation.judge import Evaluation
 from belated.evaluation.question import Question
-from belated.io.archive import stated_digest
 from belated.learners.base import Model, Offer, Terms, require_offer
 from belated.learners.reasons import reasons_width
 from belated.live.alarms import Alarm, Evidence, find_alarms
@@ -27,8 +26,10 @@ from belated.live.intake import Intake, Ready
 from belated.live.locks import locked
 from belated.live.pauses import GuardedRun
 from belated.live.record import Record
+from belated.live.requests import catch_up
 from belated.live.run import Run
-from belated.live.saving import State, load_state, save_state
+from belated.live.saving import State
+from belated.live.storage import Stamp, Stored, read_stored, stamp_of, store
 from belated.live.summary import Summary
 from belated.stream import commit_guru
 from belated.stream.endings import CLOSED, RETRACTED, UNDATED
@@ -106,14 +107,14 @@ class Monitor:
         guarded.adopt(schema if features is None else schema.naming(features, options))
         self._become(State(guarded, options, seconds, {}))
 
-    def __getstate__(self) -> tuple[State, dict[Path, bytes]]:
+    def __getstate__(self) -> tuple[State, dict[Path, Stamp]]:
         with self._lock:
-            return self._state(), self._digests
+            return self.as_state(), self._stamps
 
-    def __setstate__(self, pickled: tuple[State, dict[Path, bytes]]) -> None:
-        state, digests = pickled
+    def __setstate__(self, pickled: tuple[State, dict[Path, Stamp]]) -> None:
+        state, stamps = pickled
         self._become(state)
-        self._digests.update(digests)
+        self._stamps.update(stamps)
 
     @property
     def model(self) -> Model:
@@ -244,6 +245,13 @@ class Monitor:
             run = self._guarded.run
             item = run.find(as_id(id))
             return "unknown" if item is None else str(_STATUSES[run.schedule.statuses(np.array([item]))[0]])
+
+    def given(self, id: Any) -> Prediction | None:
+        """The score and flag that a remembered item got; None for any other id."""
+        with self._lock:
+            run = self._guarded.run
+            item = run.find(as_id(id))
+            return None if item is None else self._prediction(*run.given_to(item).item())
 
     def items(self) -> dict[str, np.ndarray]:
         """The remembered items, oldest first, as columns for a frame: id, time, event_time, status, score, flag.
@@ -380,27 +388,39 @@ class Monitor:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Replace `path` with the whole state, or leave it as it was.
 
-        It waits for any `update` of that file, and refuses if the file has changed since this monitor loaded or
-        saved it.
+        It waits for any `update` of that file, and refuses if the file is being served, or has changed since this
+        monitor loaded or saved it.
         """
         path = Path(path).resolve()
         with locked(path), self._lock:
             self._require_whole()
-            if path in self._digests and path.is_file() and stated_digest(path) != self._digests[path]:
+            if path in self._stamps and path.is_file() and stamp_of(path) != self._stamps[path]:
                 raise InputError(
                     f"{path} has changed since this monitor loaded or saved it, and saving would lose that change. "
                     "Load it again and repeat this monitor's items, or save to another file."
                 )
-            self._digests[path] = save_state(self._state(), path)
+            self._stamps[path] = store(self.as_state(), path)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Monitor":
-        """The monitor that was saved there, by this release or an earlier one."""
-        state, digest = load_state(Path(path))
-        monitor = cls.__new__(cls)
-        monitor._become(state)
-        monitor._digests[Path(path).resolve()] = digest
+        """The monitor that was saved there, by this release or an earlier one, with all that a service of it took."""
+        stored = read_stored(Path(path))
+        monitor = cls.from_stored(stored)
+        monitor._stamps[Path(path).resolve()] = stored.stamp
         return monitor
+
+    @classmethod
+    def from_stored(cls, stored: Stored) -> "Monitor":
+        """A saved state, brought up to the end of its journal."""
+        monitor = cls.__new__(cls)
+        monitor._become(stored.state)
+        catch_up(monitor, stored.backlog)
+        return monitor
+
+    def as_state(self) -> State:
+        """All that is saved. It is no copy."""
+        self._require_whole()
+        return State(self._guarded, self.intake.options, self._horizon, self.metadata)
 
     def _become(self, state: State) -> None:
         self._guarded = state.guarded
@@ -409,11 +429,7 @@ class Monitor:
         self._horizon = state.horizon
         self._lock = RLock()
         self._is_changing = False
-        self._digests: dict[Path, bytes] = {}  # of each file, when this monitor last loaded or saved it
-
-    def _state(self) -> State:
-        self._require_whole()
-        return State(self._guarded, self.intake.options, self._horizon, self.metadata)
+        self._stamps: dict[Path, Stamp] = {}  # of each file, when this monitor last loaded or saved it
 
     def _question(self) -> Question:
         terms = self.model.terms

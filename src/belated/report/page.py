@@ -30,7 +30,10 @@ class Page:
 
     def save(self, path: Path) -> None:
         with replacing(path) as file:
-            file.write(self._render(is_fragment=False).encode(errors="replace"))
+            file.write(self.as_html())
+
+    def as_html(self) -> bytes:
+        return self._render(is_fragment=False).encode(errors="replace")
 
     def as_fragment(self) -> str:
         """Its contents alone, for a notebook, which has styles of its own."""

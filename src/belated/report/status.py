@@ -7,20 +7,25 @@ from belated.report.live import alarm_lines, irregularities, whereabouts
 from belated.report.streams import suspect_lines
 from belated.report.terminal import figure, table
 
-_PERIOD_HEADINGS = ("period from", "items", "flagged", "judged", "events", "AUC", "baseline")
+PERIOD_HEADINGS = ("period from", "items", "flagged", "judged", "events", "AUC", "baseline")
 
 
 def as_lines(summary: Summary) -> list[str]:
     """The settings and counts, then the alarms, the verdict, the periods and any suspects."""
-    lines = [settings(summary)]
-    if summary.clock is not None:
-        lines.append(f"The latest item is dated {describe_time(summary.clock)}. {whereabouts(summary.counts)}")
-    lines += irregularities(summary.counts)
+    lines = standing_lines(summary)
     lines += ["", *(alarm_lines(summary.alarms) or ["No alarms."])]
     lines += ["", *summary.verdict]
     if summary.periods:
-        lines += ["", *table(_PERIOD_HEADINGS, [_period_row(period) for period in summary.periods])]
+        lines += ["", *table(PERIOD_HEADINGS, [period_row(period) for period in summary.periods])]
     return lines + suspect_lines(summary.as_document()["suspects"])
+
+
+def standing_lines(summary: Summary) -> list[str]:
+    """The settings, where the items stand, and any irregularities."""
+    lines = [settings(summary)]
+    if summary.clock is not None:
+        lines.append(f"The latest item is dated {describe_time(summary.clock)}. {whereabouts(summary.counts)}")
+    return lines + irregularities(summary.counts)
 
 
 def settings(summary: Summary) -> str:
@@ -41,7 +46,7 @@ def _terms(question: Question) -> str:
     return ""
 
 
-def _period_row(period: Period) -> list[str]:
+def period_row(period: Period) -> list[str]:
     counts = ("n/a" if count is None else f"{count:,}" for count in (period.judged, period.events))
     aucs = map(figure, (period.auc, period.baseline_auc))
     return [period.label, f"{period.items:,}", figure(period.flag_rate), *counts, *aucs]

@@ -1,0 +1,103 @@
+"""Where requests reach the monitor: each is written to the journal first, and those that come together share a sync."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from belated.errors import InputError
+from belated.live.journal import Journal
+from belated.live.monitor import Monitor
+from belated.live.requests import Request, perform
+from belated.live.storage import store
+
+_log = logging.getLogger("belated")
+
+
+class _Waiting(NamedTuple):
+    request: Request
+    body: bytes
+    answer: "asyncio.Future[Any]"
+
+
+class Desk:
+    """The one writer of a served state. It lives on the event loop, so the monitor never holds more than the disk.
+
+    Attributes:
+        unfolded_bytes: Of the requests since the latest fold began.
+        failure: Why the latest write to the journal failed; None if it did not.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.monitor = Monitor.load(path)
+        self.journal = Journal(path)
+        self.unfolded_bytes = 0
+        self.failure: str | None = None
+        self._waiting: list[_Waiting] = []
+
+    def submit(self, request: Request, body: bytes) -> "asyncio.Future[Any]":
+        """The answer, once the request is on the disk and done. An `OSError` or `InputError` changed nothing."""
+        loop = asyncio.get_running_loop()
+        if not self._waiting:
+            # A timer lets the loop first read what else has arrived.
+            loop.call_later(0, self._take_waiting)
+        answer = loop.create_future()
+        self._waiting.append(_Waiting(request, body, answer))
+        return answer
+
+    def close(self) -> None:
+        """Fold what is left, so that the state is one file again."""
+        self.journal.close()
+        store(self.monitor.as_state(), self.path)
+
+    def _take_waiting(self) -> None:
+        batch = self._waiting
+        self._waiting = []
+        try:
+            positions = self.journal.append((each.request.action, each.body, each.request.time) for each in batch)
+        except OSError as error:
+            if self.failure is None:
+                _log.error("%s: %s.", error.strerror, error.filename)
+            self.failure = error.strerror
+            for each in batch:
+                _settle(each.answer, error)
+            return
+        self.failure = None
+        self.unfolded_bytes += sum(len(each.body) for each in batch)
+        refused = []
+        for index, (each, position) in enumerate(zip(batch, positions, strict=True)):
+            try:
+                _settle(each.answer, perform(self.monitor, each.request))
+            except InputError as error:
+                refused.append(position)
+                _settle(each.answer, error)
+            except Exception as error:
+                _settle(each.answer, error)
+                self._recover(positions[index:], batch[index + 1 :])
+                break
+        if refused:
+            with suppress(OSError):  # they would only be refused again
+                self.journal.strike(refused)
+
+    def _recover(self, positions: range, rest: list[_Waiting]) -> None:
+        """A request that fails for no fault of its input may have been half done, so go back to before it."""
+        try:
+            self.journal.strike(list(positions))
+            self.monitor = Monitor.load(self.path)
+        except Exception as error:
+            raise SystemExit(f"The service can't go on: {error}") from error
+        for each in rest:
+            if not self._waiting:
+                asyncio.get_running_loop().call_soon(self._take_waiting)
+            self._waiting.append(each)
+
+
+def _settle(answer: "asyncio.Future[Any]", outcome: object) -> None:
+    if answer.cancelled():
+        return
+    if isinstance(outcome, Exception):
+        answer.set_exception(outcome)
+    else:
+        answer.set_result(outcome)

@@ -1,0 +1,25 @@
+"""The forms of the service's answers."""
+
+import orjson
+from starlette.responses import HTMLResponse, Response
+
+from belated.report.page import Page
+
+_LONGEST_MESSAGE = 2_000
+# A page has its own policy for the rest, but this part of it holds only as a header.
+_PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Control": "no-store"}
+
+
+def as_json(document: object, status: int = 200) -> Response:
+    return Response(orjson.dumps(document), status, media_type="application/json")
+
+
+def refusal(status: int, message: str) -> Response:
+    """A message may quote a user's text, which can be long."""
+    if len(message) > _LONGEST_MESSAGE:
+        message = f"{message[: _LONGEST_MESSAGE // 2]}…{message[-_LONGEST_MESSAGE // 2 :]}"
+    return as_json({"error": message}, status)
+
+
+def as_html(page: Page) -> Response:
+    return HTMLResponse(page.as_html(), headers=_PAGE_HEADERS)
