@@ -84,8 +84,8 @@ def test_a_full_disk_refuses_and_changes_nothing_until_there_is_room(state, new)
 
 def test_a_request_that_breaks_halfway_is_undone(state, new):
     fault = (
-        "from belated.live.ledger import Ledger\nadd = Ledger.add_one\n"
-        "Ledger.add_one = lambda self, id: 1 / 0 if id == 'bad' else add(self, id)"
+        "from belated.live.ledger import Ledger\nadd = Ledger.add\n"
+        "Ledger.add = lambda self, ids: 1 / 0 if 'bad' in ids else add(self, ids)"
     )
     items, event_time = new
     expected = feed(belated.Monitor.load(state), items[:20], event_time * float("nan"))

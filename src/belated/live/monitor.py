@@ -25,6 +25,7 @@ from belated.live.answers import Prediction, Scores
 from belated.live.intake import Intake, Ready
 from belated.live.locks import locked
 from belated.live.pauses import GuardedRun
+from belated.live.queues import Given, read_usual
 from belated.live.record import Record
 from belated.live.requests import catch_up
 from belated.live.run import Run
@@ -161,6 +162,19 @@ class Monitor:
             answer = guarded.take_one(id, row, time)
             self._is_changing = False
             return self._prediction(*answer)
+
+    def observe_usual(self, items: Iterable[Given]) -> list[Prediction]:
+        """`observe` for each id, features and time in turn, but quicker. It stops before an unusual one."""
+        with self._lock:
+            queue = read_usual(self._guarded, self.intake, items)
+            if not queue.ids:
+                return []
+            self._begin_change(self.schema)
+            told = self._guarded.run.take_queue(*queue)
+            self._is_changing = False
+            if told.by_kind is None:
+                return list(map(Prediction, told.score.tolist(), told.flag.tolist()))
+            return list(map(self._prediction, told.score.tolist(), told.flag.tolist(), told.by_kind))
 
     def report(self, id: Any, at: Any, outcome: Any = None) -> None:
         """An item had its event, or ended with this outcome. It is learnt before the first item later than `at`."""

@@ -63,7 +63,7 @@ class GuardedRun:
         self.run = run
         self.checkpoints = checkpoints or []
         self.strays = strays or []
-        self._least_jump = min(max(_WAITS_IN_A_JUMP * run.wait, _LEAST_JUMP), WRONG_MONTH)
+        self.least_jump = min(max(_WAITS_IN_A_JUMP * run.wait, _LEAST_JUMP), WRONG_MONTH)
 
     def run_at(self, time: float) -> Run:
         """The run that would take a new item at this time."""
@@ -88,7 +88,7 @@ class GuardedRun:
             checkpoint.run.take_event(id, time, kind)
 
     def take_one(self, id: str, row: list[float], time: float) -> tuple[float, bool, list[float]]:
-        if not self.checkpoints and time - self.run.schedule.clock <= self._least_jump:
+        if not self.checkpoints and time - self.run.schedule.clock <= self.least_jump:
             return self.run.take_one(id, row, time)
         self._prepare_for(time)
         answer = self.run.take_one(id, row, time)
@@ -168,7 +168,7 @@ class GuardedRun:
     def _take_back_strays(self, time: float) -> bool:
         """The stream has jumped to where they were, so it was a straggler that set them aside."""
         run = self.run
-        near = [stray for stray in self.strays if 0 <= time - stray.time <= self._least_jump]
+        near = [stray for stray in self.strays if 0 <= time - stray.time <= self.least_jump]
         self.strays = [stray for stray in self.strays if stray not in near]
         for stray in near:
             if run.find(stray.id) is None:
@@ -194,12 +194,12 @@ class GuardedRun:
     def _parts(self, time: np.ndarray) -> list[slice]:
         """Cut new items, in time order, wherever the last few could make a jump."""
         late = range(max(len(time) - ITEMS_THAT_CONFIRM + 1, 1), len(time))
-        cuts = [0, *(place for place in late if time[place] - time[place - 1] > self._least_jump), len(time)]
+        cuts = [0, *(place for place in late if time[place] - time[place - 1] > self.least_jump), len(time)]
         return list(map(slice, cuts, cuts[1:])) if len(time) else []
 
     def _is_jump(self, time: float) -> bool:
         schedule = self.run.schedule
-        if time - schedule.clock <= self._least_jump:
+        if time - schedule.clock <= self.least_jump:
             return False
         latest = np.array(schedule.remembered()[-_ITEMS_FOR_THE_USUAL_GAP:], int)
         gaps = np.diff(schedule.items["time"][latest % len(schedule.items)])

@@ -1,6 +1,7 @@
 """The service's JSON requests, as calls of a monitor. Reading a journal makes the very same calls."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from operator import itemgetter
@@ -15,6 +16,7 @@ from belated.data.schema import Kind, Schema
 from belated.errors import InputError
 from belated.live.answers import Prediction, Scores
 from belated.live.journal import Entry
+from belated.live.queues import Given
 
 if TYPE_CHECKING:
     from belated.live.monitor import Monitor
@@ -24,6 +26,8 @@ EVENTS = "events"
 RETRACTION = "retraction"
 SCORE = "score"  # it changes nothing, so no journal holds it
 LONGEST_LIST = 10_000
+_LONGEST_QUEUE = 256
+_ENTRIES_PARSED_AT_ONCE = 64
 
 _NOTHING = type(None)
 # The types that each field may have. A field that may be null may be left out.
@@ -93,11 +97,36 @@ def perform(monitor: "Monitor", request: Request) -> Record | list[Record]:
     return answer_of(id, monitor.observe(id, features, at) if action == ITEMS else monitor.score(features, at))
 
 
-def catch_up(monitor: "Monitor", entries: Iterable[Entry]) -> None:
+def perform_all(monitor: "Monitor", requests: list[Request]) -> Iterator[Record | list[Record] | InputError]:
+    """The answer or the refusal for each request in turn. Single items in a row share a step of the engine."""
+    done = 0
+    while done < len(requests):
+        following = (requests[place] for place in range(done, min(done + _LONGEST_QUEUE, len(requests))))
+        predictions = monitor.observe_usual(_single_items(following))
+        for prediction in predictions:
+            yield answer_of(requests[done].document["id"], prediction)  # type: ignore[call-overload]
+            done += 1
+        if not predictions:
+            try:
+                yield perform(monitor, requests[done])
+            except InputError as error:
+                yield error
+            done += 1
+
+
+def catch_up(monitor: "Monitor", entries: list[Entry]) -> None:
     """Take a journal's entries. One that was refused when it came is refused again."""
-    for entry in entries:
-        with suppress(InputError):
-            perform(monitor, parse(entry.action, entry.body, entry.time))
+    for start in range(0, len(entries), _ENTRIES_PARSED_AT_ONCE):
+        part = entries[start : start + _ENTRIES_PARSED_AT_ONCE]
+        deque(perform_all(monitor, [parse(entry.action, entry.body, entry.time) for entry in part]), maxlen=0)
+
+
+def _single_items(requests: Iterable[Request]) -> Iterator[Given]:
+    """Up to the first request of another kind."""
+    for action, document, time in requests:
+        if action != ITEMS or isinstance(document, list):
+            return
+        yield document["id"], document["features"], _time_of(document, time)
 
 
 def _check(record: object, fields: dict[str, frozenset[type]], place: str) -> None:

@@ -161,17 +161,22 @@ class Run:
             self.tidy()
         return answer
 
+    def take_queue(self, ids: list[str], values: np.ndarray, time: np.ndarray) -> Predictions:
+        """`take_one` for each of some new items that have no news yet, as one step."""
+        items = np.arange(self.ledger.count, self.ledger.count + len(ids))
+        predictions = self.learner.take(self.schedule.admit(values, time, np.repeat(endings.OPEN, len(ids))))
+        self._note_given(items, predictions.score, predictions.flag, predictions.by_kind)
+        self.ledger.add(ids)
+        self.tidy()
+        return predictions
+
     def take_many(
         self, ids: list[str], history: History, rows: np.ndarray, into: Taken, progress: Progress | None
     ) -> None:
         """Take the history's `rows`, which are new items with these ids, and write what they are told."""
         items = np.arange(self.ledger.count, self.ledger.count + len(rows))
         take_rows(self.schedule, self.learner, history, rows, into, progress=progress)
-        self.given = lengthened(self.given, len(self.schedule.items))
-        kept = slice(-len(self.given), None)
-        self.given["score"][items[kept] % len(self.given)] = into.score[rows[kept]]
-        self.given["flag"][items[kept] % len(self.given)] = into.flag[rows[kept]]
-        self.given["by_kind"][items[kept] % len(self.given)] = into.by_kind[rows[kept]]
+        self._note_given(items, into.score[rows], into.flag[rows], into.by_kind[rows])
         self.ledger.add(ids)
         self.tidy()
 
@@ -193,6 +198,15 @@ class Run:
         self.tallies["expired_events"] += self.ledger.expire_early()
         if len(self.ledger.ids) > self.ledger.memory:
             self.ledger.forget_before(self.schedule.remembered().start)
+
+    def _note_given(self, items: np.ndarray, score: np.ndarray, flag: np.ndarray, by_kind: np.ndarray | None) -> None:
+        self.given = lengthened(self.given, len(self.schedule.items))
+        kept = slice(-len(self.given), None)
+        places = items[kept] % len(self.given)
+        self.given["score"][places] = score[kept]
+        self.given["flag"][places] = flag[kept]
+        if by_kind is not None:
+            self.given["by_kind"][places] = by_kind[kept]
 
     def _start(self, schema: Schema) -> None:
         spec = schema.spec

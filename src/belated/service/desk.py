@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from belated.errors import InputError
 from belated.live.journal import Journal
 from belated.live.monitor import Monitor
-from belated.live.requests import Request, perform
+from belated.live.requests import Request, perform_all
 from belated.live.storage import store
 
 _log = logging.getLogger("belated")
@@ -67,31 +67,29 @@ class Desk:
         self.failure = None
         self.unfolded_bytes += sum(len(each.body) for each in batch)
         refused = []
-        for index, (each, position) in enumerate(zip(batch, positions, strict=True)):
+        outcomes = perform_all(self.monitor, [each.request for each in batch])
+        for index, each in enumerate(batch):
             try:
-                _settle(each.answer, perform(self.monitor, each.request))
-            except InputError as error:
-                refused.append(position)
-                _settle(each.answer, error)
+                outcome = next(outcomes)
             except Exception as error:
-                _settle(each.answer, error)
-                self._recover(positions[index:], batch[index + 1 :])
+                self._recover(positions[index:])
+                for undone in batch[index:]:
+                    _settle(undone.answer, error)
                 break
+            if isinstance(outcome, InputError):
+                refused.append(positions[index])
+            _settle(each.answer, outcome)
         if refused:
             with suppress(OSError):  # they would only be refused again
                 self.journal.strike(refused)
 
-    def _recover(self, positions: range, rest: list[_Waiting]) -> None:
+    def _recover(self, positions: range) -> None:
         """A request that fails for no fault of its input may have been half done, so go back to before it."""
         try:
             self.journal.strike(list(positions))
             self.monitor = Monitor.load(self.path)
         except Exception as error:
             raise SystemExit(f"The service can't go on: {error}") from error
-        for each in rest:
-            if not self._waiting:
-                asyncio.get_running_loop().call_soon(self._take_waiting)
-            self._waiting.append(each)
 
 
 def _settle(answer: "asyncio.Future[Any]", outcome: object) -> None:
