@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,6 +12,10 @@ from belated.live.journal import Journal
 from belated.live.monitor import Monitor
 from belated.live.requests import Request, perform_all
 from belated.live.storage import store
+
+# Seconds. A batch is closed by a lull in arrivals, or by its age.
+_LULL = 0.000_1
+_LONGEST_GATHERING = 0.003
 
 _log = logging.getLogger("belated")
 
@@ -36,13 +41,15 @@ class Desk:
         self.unfolded_bytes = 0
         self.failure: str | None = None
         self._waiting: list[_Waiting] = []
+        self._latest_arrival = 0.0
+        self._is_busy = False  # a lone client is never kept waiting
 
     def submit(self, request: Request, body: bytes) -> "asyncio.Future[Any]":
         """The answer, once the request is on the disk and done. An `OSError` or `InputError` changed nothing."""
         loop = asyncio.get_running_loop()
+        self._latest_arrival = time.perf_counter()
         if not self._waiting:
-            # A timer lets the loop first read what else has arrived.
-            loop.call_later(0, self._take_waiting)
+            loop.call_soon(self._gather, self._latest_arrival)
         answer = loop.create_future()
         self._waiting.append(_Waiting(request, body, answer))
         return answer
@@ -52,8 +59,17 @@ class Desk:
         self.journal.close()
         store(self.monitor.as_state(), self.path)
 
+    def _gather(self, since: float) -> None:
+        """Let the loop read on while requests keep coming, since a sync costs as much for one as for many."""
+        now = time.perf_counter()
+        if self._is_busy and now - self._latest_arrival < _LULL and now - since < _LONGEST_GATHERING:
+            asyncio.get_running_loop().call_soon(self._gather, since)
+        else:
+            self._take_waiting()
+
     def _take_waiting(self) -> None:
         batch = self._waiting
+        self._is_busy = len(batch) > 1
         self._waiting = []
         try:
             positions = self.journal.append((each.request.action, each.body, each.request.time) for each in batch)
