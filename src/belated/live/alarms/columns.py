@@ -103,6 +103,8 @@ def _commonest_and_others(values: np.ndarray) -> tuple[float, int]:
 
 
 def _new_categories(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
+    if _commonest_and_others(values[-1])[1] == 0:  # one new category is no flood, and may be the name of a new month
+        return None
     _, firsts, places = np.unique(values.ravel(), return_index=True, return_inverse=True)
     first_window = (firsts // windows.size)[places].reshape(values.shape)
     is_present = ~np.isnan(values)

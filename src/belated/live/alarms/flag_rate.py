@@ -15,12 +15,18 @@ _LEAST_EXCESS = 0.1
 _STANDARD_ERRORS = 2.0
 # A young model's flags swing, and few windows show little of their range. So this, over their count, is added.
 _EXCESS_WHILE_YOUNG = 1.5
+# A model flags nothing until its first events come. Within so many windows, that is no usual rate to compare with.
+_WINDOWS_TO_SETTLE = 12
 # A figure is unusual beyond this quantile of the earlier windows.
 _UNUSUAL = 0.9
 # A budget lets the rate no more than double. So a rise by this factor counts, if the high scores have soared.
 _LEAST_RISE = 1.5
+# It must also exceed the rate in each of so many windows.
+_WINDOWS_TO_EXCEED = 20
 # A score is high if it would have been flagged in so many windows before the break.
 _RECENT_WINDOWS = 5
+# Scores move together far more than flags do, as on a day of bad weather, so their share must go further.
+_LEAST_EXCESS_OF_HIGH_SCORES = 0.25
 
 
 def flag_rate_alarms(windows: Windows) -> list[Alarm]:
@@ -31,6 +37,8 @@ def flag_rate_alarms(windows: Windows) -> list[Alarm]:
     rates = windows.flag.mean(axis=1)
     scores = windows.score.mean(axis=1)
     for onset in windows.onsets():
+        if onset < _WINDOWS_TO_SETTLE and not rates[:onset].all():
+            break
         for sign, change in ((1, "jumped"), (-1, "dropped")):
             if not _is_unusual(sign * scores, onset):
                 continue
@@ -47,11 +55,11 @@ def _is_unusual(figures: np.ndarray, onset: int) -> bool:
     return bool(figures[onset:].min() > np.quantile(figures[:onset], _UNUSUAL))
 
 
-def _is_far(shares: np.ndarray, onset: int, size: int) -> bool:
+def _is_far(shares: np.ndarray, onset: int, size: int, least_excess: float = _LEAST_EXCESS) -> bool:
     """Whether the shares from the onset on lie far above all earlier ones. Negate them to look below."""
     angles = np.sign(shares) * np.arcsin(np.sqrt(np.abs(shares)))
     standard_error = 1 / (2 * math.sqrt(size))
-    margin = _LEAST_EXCESS + _STANDARD_ERRORS * standard_error + _EXCESS_WHILE_YOUNG / onset
+    margin = least_excess + _STANDARD_ERRORS * standard_error + _EXCESS_WHILE_YOUNG / onset
     return bool(angles[onset:].min() >= angles[:onset].max() + margin)
 
 
@@ -59,9 +67,9 @@ def _is_held_down(rates: np.ndarray, onset: int, windows: Windows) -> bool:
     """Whether the rate has risen, and would have jumped had the threshold not followed the scores."""
     recent = slice(max(onset - _RECENT_WINDOWS, 0), onset)
     usual = rates[recent].mean()
-    if not (_is_unusual(rates, onset) and rates[onset:].min() >= _LEAST_RISE * usual):
+    if rates[onset:].min() <= max(_LEAST_RISE * usual, rates[:onset][-_WINDOWS_TO_EXCEED :].max()):
         return False
     is_high = windows.score > np.quantile(windows.score[recent], 1 - usual)
     # The scores' level drifts, so only the recent windows can say how many high ones are usual.
     shares = is_high.mean(axis=1)[recent.start :]
-    return _is_far(shares, onset - recent.start, windows.size)
+    return _is_far(shares, onset - recent.start, windows.size, _LEAST_EXCESS_OF_HIGH_SCORES)

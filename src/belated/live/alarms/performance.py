@@ -17,6 +17,8 @@ from belated.stream.history import History
 MOST_SCORED = 25_000
 # The latest so many judged items are tested in turn: few show a sharp fall soon, and many a slight one at all.
 _STRETCHES = (400, 1_600, 6_400)
+# Identical items, such as a group's bookings, fare alike. The shortest stretch is too little evidence if it has many.
+_LEAST_DISTINCT_SHARE = 0.8
 # A model that has not seen so many events is still learning, and can't be said to have fallen.
 _EVENTS_TO_LEARN = 100
 # The tests are repeated every night, so a 95% interval is widened by this factor, to 99.9%.
@@ -58,6 +60,8 @@ def _alarms(scored: Scored) -> Iterator[Alarm]:
     stretches = [
         length for length in _STRETCHES if truth[:-length].sum() >= _EVENTS_TO_LEARN and _can_be_judged(truth[-length:])
     ]
+    if _STRETCHES[0] in stretches and _has_many_twins(scored.history.select(slice(-_STRETCHES[0], None))):
+        del stretches[0]
     if not stretches:
         return
     model = Contender(scored.score, np.zeros(len(truth), bool))
@@ -88,6 +92,12 @@ def _alarms(scored: Scored) -> Iterator[Alarm]:
 def _can_be_judged(truth: np.ndarray) -> bool:
     n_events = np.count_nonzero(truth)
     return min(n_events, len(truth) - n_events) >= LEAST_OF_EACH_CLASS
+
+
+def _has_many_twins(history: History) -> bool:
+    rows = np.column_stack([history.time, history.features.values])
+    n_distinct = len({row.tobytes() for row in rows})
+    return n_distinct < _LEAST_DISTINCT_SHARE * len(rows)
 
 
 def _upper_bound(figure: Estimate) -> float:

@@ -11,8 +11,9 @@ import numpy as np
 from belated.data.durations import describe_time
 from belated.live.alarms.alarm import EVENTS_STOPPED, Alarm
 
-# It takes so many events to know their rate and delays.
+# It takes so many events, at so many different times, to know their rate and delays.
 _LEAST_EVENTS = 20
+_LEAST_MOMENTS = 10
 # The delays are summed up by so many of their quantiles.
 _N_DELAYS = 64
 # The rate is that of the latest so many events; and the earlier silences are those between the latest so many.
@@ -72,9 +73,10 @@ def silence_alarms(arrivals: Arrivals) -> list[Alarm]:
     now = arrivals.clock - arrivals.grace
     with_event = np.flatnonzero(~np.isnan(arrivals.event_time))
     known = with_event[arrivals.event_time[with_event] <= arrivals.clock]
-    if len(known) < _LEAST_EVENTS:
+    moments = np.sort(arrivals.event_time[known])
+    if len(known) < _LEAST_EVENTS or len(np.unique(moments)) < _LEAST_MOMENTS:
         return []
-    moments = np.sort(arrivals.event_time[known])[-_MOST_SILENCES:]
+    moments = moments[-_MOST_SILENCES:]
     delays = _Delays.of(time, arrivals.event_time[known] - time[known], moments[-1])
 
     by_date = _lacking(delays.events_by(np.r_[moments, now], time))

@@ -6,9 +6,11 @@ from belated.data.durations import describe_duration
 from belated.live.alarms.alarm import VOLUME, Alarm
 from belated.live.alarms.windows import Windows
 
-# In a surge, items come faster than in any of so many windows, and so many times faster than in their busiest quarter.
+# In a surge, items come so many times faster than in the busiest quarter of some recent windows, and so many times
+# faster than in the busiest of them.
 _RECENT_WINDOWS = 20
 _SURGE = 3.0
+_SURGE_OVER_THE_BUSIEST = 2.0
 # In a slump, they come so many times slower than in the quietest window of all.
 _SLUMP = 4.0
 # A slump is measured without this share of the gaps, the longest, so that a holiday or one stray time is none.
@@ -29,7 +31,7 @@ def volume_alarms(windows: Windows) -> list[Alarm]:
     steady_spans = gaps[:, :-n_longest].sum(axis=1) + resolution
     for onset in windows.onsets():
         recent = spans[:onset][-_RECENT_WINDOWS:]
-        is_surge = spans[onset:].max() < min(recent.min(), np.quantile(recent, 0.25) / _SURGE)
+        is_surge = spans[onset:].max() < min(recent.min() / _SURGE_OVER_THE_BUSIEST, np.quantile(recent, 0.25) / _SURGE)
         is_slump = steady_spans[onset:].min() >= _SLUMP * spans[:onset].max()
         if is_surge or is_slump:
             span = describe_duration(spans[-1], 2)
