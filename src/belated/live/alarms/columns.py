@@ -15,15 +15,17 @@ _TIMES_THE_WORST_LOSS = 4
 _LEAST_GAP_OF_ROOTS = 3.0
 # A column is stuck if it never came close to constant in so many windows, some weeks of nights.
 _WINDOWS_OF_VARIETY = 20
-# If it usually has so many values besides its commonest, then a window with a few of them did not come close.
+# If its variety is usually this ample, then a window with only a few other values did not come close.
 _AMPLE_VARIETY = 30
 _FEW = 3
+# Values that come in runs, as weekdays do, vary less than their count suggests: a change counts for at most so many.
+_VALUES_IN_A_CHANGE = 3
 # A column's scale is taken at these quantiles of its magnitudes. Counts keep their least, and capped values their most.
 _QUANTILES = np.array([0.0, 0.25, 0.5, 0.75, 0.95])
 # The scale that a window is compared with is that of so many before it.
 _RECENT_WINDOWS = 5
-# These are in decades. The typical quantile must move 15 times, or 5 times where that is twice its earlier range.
-_SURE_SHIFT = math.log10(15)
+# These are in decades. The typical quantile must move 25 times, or 5 times where that is twice its earlier range.
+_SURE_SHIFT = math.log10(25)
 _LEAST_SHIFT = math.log10(5)
 _RANGES_IN_A_SHIFT = 2
 # Every quantile must move the same way, as it would not for a changed mix of items; and one must leave its range.
@@ -71,13 +73,13 @@ def _constant(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
     if len(newest) == 0 or newest.min() != newest.max():
         return None
     value = newest[0]
-    commonest, others = np.transpose([_commonest_and_others(window) for window in values])
-    is_stuck = (commonest == value) & (others == 0)
+    commonest, variety = np.transpose([_commonest_and_variety(window) for window in values])
+    is_stuck = (commonest == value) & (variety == 0)
     for onset in windows.onsets():
         if not is_stuck[onset:].all():
             break
         recent = slice(max(onset - _WINDOWS_OF_VARIETY, 0), onset)
-        if _has_varied(commonest[recent], others[recent], value, windows.size):
+        if _has_varied(commonest[recent], variety[recent], value, windows.size):
             is_text = windows.spec.is_text[windows.spec.names.index(name)]
             shown = "the same category" if is_text else f"{value:g}"
             message = f"{name!r} is constant: it is {shown} throughout {windows.newest}, and varied before."
@@ -85,25 +87,27 @@ def _constant(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
     return None
 
 
-def _has_varied(commonest: np.ndarray, others: np.ndarray, value: float, size: int) -> bool:
-    """Whether some windows, by their commonest values and their counts of others, rule out one that is all `value`."""
-    if _has_collapsed(0, others.min(), size) or (others.min() >= _FEW and np.median(others) >= _AMPLE_VARIETY):
+def _has_varied(commonest: np.ndarray, variety: np.ndarray, value: float, size: int) -> bool:
+    """Whether some windows, by their commonest values and their variety, rule out one that is all `value`."""
+    if _has_collapsed(0, variety.min(), size) or (variety.min() >= _FEW and np.median(variety) >= _AMPLE_VARIETY):
         return True
     # Long runs of a default, such as 0 or "no", say nothing of another value. Runs of several values do.
-    defaults = np.unique(commonest[(others < _AMPLE_VARIETY) & ~np.isnan(commonest)])
-    return len(defaults) == 1 and defaults[0] != value and np.median(others) > 0
+    defaults = np.unique(commonest[(variety < _AMPLE_VARIETY) & ~np.isnan(commonest)])
+    return len(defaults) == 1 and defaults[0] != value and np.median(variety) > 0
 
 
-def _commonest_and_others(values: np.ndarray) -> tuple[float, int]:
-    """The commonest value, and the count of all the others. Gaps are left out."""
-    distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-    if len(distinct) == 0:
+def _commonest_and_variety(values: np.ndarray) -> tuple[float, int]:
+    """The commonest value, and the count of all the others; or of the changes, if values come in runs. Gaps aside."""
+    present = values[~np.isnan(values)]
+    if len(present) == 0:
         return math.nan, 0
-    return distinct[counts.argmax()], counts.sum() - counts.max()
+    distinct, counts = np.unique(present, return_counts=True)
+    n_changes = np.count_nonzero(present[1:] != present[:-1])
+    return distinct[counts.argmax()], int(min(len(present) - counts.max(), _VALUES_IN_A_CHANGE * n_changes))
 
 
 def _new_categories(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
-    if _commonest_and_others(values[-1])[1] == 0:  # one new category is no flood, and may be the name of a new month
+    if _commonest_and_variety(values[-1])[1] == 0:  # one new category is no flood, and may be the name of a new month
         return None
     _, firsts, places = np.unique(values.ravel(), return_index=True, return_inverse=True)
     first_window = (firsts // windows.size)[places].reshape(values.shape)
@@ -117,6 +121,9 @@ def _new_categories(name: str, values: np.ndarray, windows: Windows) -> Alarm | 
         size = n_present[onset:].min()
         if size == 0:
             break
+        n_new = np.count_nonzero(firsts >= onset * windows.size)
+        if n_new <= _FEW and known_share[usual].min() < 1:  # a column that moves on now and then, as a campaign does
+            continue
         still_known = (is_present[onset:] & (first_window[onset:] < onset)).sum(axis=1) / n_present[onset:]
         if _has_collapsed(still_known.max() * size, known_share[usual].min() * size, size):
             return Alarm(
@@ -142,7 +149,11 @@ def _rescaled(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
         sign = np.sign(shift)
         excess = sign * scales[onset:] - (sign * earlier).max(axis=0)
         least_shift = np.clip(_RANGES_IN_A_SHIFT * np.median(np.ptp(earlier, axis=0)), _LEAST_SHIFT, _SURE_SHIFT)
-        is_far = np.median(sign * shifts, axis=1) >= (least_shift if fewest >= _LEAST_MAGNITUDES else _SURE_SHIFT)
+        # A window that is mostly one value, such as the hour after midnight, says little of a scale.
+        _, lower_quartile, _, upper_quartile, _ = scales[-1]
+        if fewest < _LEAST_MAGNITUDES or lower_quartile == upper_quartile:
+            least_shift = _SURE_SHIFT
+        is_far = np.median(sign * shifts, axis=1) >= least_shift
         is_whole = (sign * shifts).min(axis=1) >= _LEAST_SHIFT_OF_ALL
         is_unprecedented = excess.max(axis=1) >= _LEAST_EXCESS
         if (is_far & is_whole & is_unprecedented).all():

@@ -67,7 +67,7 @@ def _is_held_down(rates: np.ndarray, onset: int, windows: Windows) -> bool:
     """Whether the rate has risen, and would have jumped had the threshold not followed the scores."""
     recent = slice(max(onset - _RECENT_WINDOWS, 0), onset)
     usual = rates[recent].mean()
-    if rates[onset:].min() <= max(_LEAST_RISE * usual, rates[:onset][-_WINDOWS_TO_EXCEED :].max()):
+    if rates[onset:].min() <= max(_LEAST_RISE * usual, rates[:onset][-_WINDOWS_TO_EXCEED:].max()):
         return False
     is_high = windows.score > np.quantile(windows.score[recent], 1 - usual)
     # The scores' level drifts, so only the recent windows can say how many high ones are usual.

@@ -25,6 +25,10 @@ _EVENTS_TO_LEARN = 100
 _WIDENING = 1.86
 # A gap in AUC below this is not worth an alarm, however sure it is.
 _LEAST_GAP = 0.05
+# Nor is one within so many standard deviations of the earlier stretches, whose swings outlast an interval's blocks.
+# That is estimated from their steps, which a trend or one lasting fall hardly changes.
+_STANDARD_DEVIATIONS = 2.5
+_MEAN_STEP_OF_A_NORMAL = 1.128
 _CHANCE_AUC = 0.5
 # A model has decayed when it keeps less than this share of its usual lead over chance.
 _SKILL_KEPT = 1 / 3
@@ -73,14 +77,15 @@ def _alarms(scored: Scored) -> Iterator[Alarm]:
         auc = estimate(ours, "auc")
         lead = difference(ours, theirs, "auc")
         where = f"on the latest {length:,} items that are {describe_duration(question.horizon)} old"
-        if lead.value <= -_LEAST_GAP and _upper_bound(lead) < 0:
+        earlier = _earlier_aucs(truth, scored.score, length)
+        earlier_leads = earlier - _earlier_aucs(truth, baseline.score, length)
+        if lead.value <= -_least_gap(earlier_leads) and _upper_bound(lead) < 0:
             yield Alarm(
                 BEHIND_BASELINE,
                 None,
                 f"The model has fallen behind its baseline ({rule}): {where}, its AUC is {auc.value:.3f} "
                 f"against {auc.value - lead.value:.3f}, which chance can't explain.",
             )
-        earlier = _earlier_aucs(truth, scored.score, length)
         if _has_decayed(auc, earlier):
             yield Alarm(
                 DECAY,
@@ -91,7 +96,7 @@ def _alarms(scored: Scored) -> Iterator[Alarm]:
 
 def _can_be_judged(truth: np.ndarray) -> bool:
     n_events = np.count_nonzero(truth)
-    return min(n_events, len(truth) - n_events) >= LEAST_OF_EACH_CLASS
+    return bool(min(n_events, len(truth) - n_events) >= LEAST_OF_EACH_CLASS)
 
 
 def _has_many_twins(history: History) -> bool:
@@ -104,16 +109,25 @@ def _upper_bound(figure: Estimate) -> float:
     return figure.value + _WIDENING * (figure.high - figure.value)
 
 
-def _earlier_aucs(truth: np.ndarray, score: np.ndarray, length: int) -> list[float]:
+def _earlier_aucs(truth: np.ndarray, score: np.ndarray, length: int) -> np.ndarray:
     """Those of the stretches of this length before the latest, where they have both classes."""
     stretches = [slice(stop - length, stop) for stop in range(len(truth) - length, length - 1, -length)]
     aucs = [metrics.auc(truth[rows], score[rows]) for rows in stretches]
-    return [auc for auc in aucs if auc is not None]
+    return np.array([auc for auc in aucs if auc is not None])
 
 
-def _has_decayed(auc: Estimate, earlier: list[float]) -> bool:
+def _least_gap(earlier: np.ndarray) -> float:
+    """The least fall in a figure that counts, given how it has swung from one earlier stretch to the next."""
+    if len(earlier) < _LEAST_EARLIER_STRETCHES:
+        return _LEAST_GAP
+    standard_deviation = np.abs(np.diff(earlier)).mean() / _MEAN_STEP_OF_A_NORMAL
+    return max(_LEAST_GAP, _STANDARD_DEVIATIONS * standard_deviation)
+
+
+def _has_decayed(auc: Estimate, earlier: np.ndarray) -> bool:
     if len(earlier) < _LEAST_EARLIER_STRETCHES:
         return False
     low, usual = np.quantile(earlier, [0.25, 0.5])
     has_lost_its_skill = auc.value - _CHANCE_AUC < _SKILL_KEPT * (usual - _CHANCE_AUC)
-    return bool(has_lost_its_skill and usual - auc.value >= _LEAST_GAP and _upper_bound(auc) < low)
+    is_far = usual - auc.value >= _least_gap(earlier) and _upper_bound(auc) < low
+    return bool(usual >= _CHANCE_AUC + _LEAST_GAP and has_lost_its_skill and is_far)

@@ -80,7 +80,8 @@ def silence_alarms(arrivals: Arrivals) -> list[Alarm]:
     delays = _Delays.of(time, arrivals.event_time[known] - time[known], moments[-1])
 
     by_date = _lacking(delays.events_by(np.r_[moments, now], time))
-    expected_of_items = np.cumsum(delays.share_by(now - time))
+    # As of the latest event, since the newer items' events may be in the next batch.
+    expected_of_items = np.cumsum(delays.share_by(min(now, moments[-1]) - time))
     by_item = _lacking(expected_of_items[np.r_[with_event[-_MOST_SILENCES:], -1]])
     # An event that is dated after the clock, as on a night without items, shows that the feed is alive.
     is_alive = len(with_event) > len(known)
@@ -92,7 +93,7 @@ def silence_alarms(arrivals: Arrivals) -> list[Alarm]:
         silence = f"no item after {describe_time(time[with_event[-1]])} has had one"
     else:
         return []
-    message = f"Events have stopped coming: {silence}, and about {lacking * arrivals.stride:,.0f} were due by now."
+    message = f"Events have stopped coming: {silence}, and about {lacking * arrivals.stride:,.0f} are overdue."
     return [Alarm(EVENTS_STOPPED, None, message)]
 
 
