@@ -168,6 +168,17 @@ def test_a_model_that_ranks_below_its_baseline(monitor):
     assert "behind_baseline" in [alarm.kind for alarm in monitor.alarms()]
 
 
+def test_a_model_that_has_always_been_behind_has_not_fallen(monitor):
+    monitor._guarded.run.given["score"] *= -1
+    assert "behind_baseline" not in [alarm.kind for alarm in monitor.alarms()]
+    assert "loses to the baseline" in monitor.summary().verdict[0]
+
+
+def test_one_more_category_is_no_flood(monitor):
+    grown = broken("country", lambda values: values.replace({"NL": "BE", "DE": "BE"}))
+    assert feed(monitor, START, START + NIGHT, grown) == set()
+
+
 def test_luck_on_a_stream_without_signal_is_no_fall():
     monitor = fresh()
     noise = X.assign(risk=X.risk[::-1].to_numpy())

@@ -20,6 +20,8 @@ _AMPLE_VARIETY = 30
 _FEW = 3
 # Values that come in runs, as weekdays do, vary less than their count suggests: a change counts for at most so many.
 _VALUES_IN_A_CHANGE = 3
+# Such a column may take so many windows to show all its categories once.
+_WINDOWS_OF_A_CYCLE = 12
 # A column's scale is taken at these quantiles of its magnitudes. Counts keep their least, and capped values their most.
 _QUANTILES = np.array([0.0, 0.25, 0.5, 0.75, 0.95])
 # The scale that a window is compared with is that of so many before it.
@@ -118,14 +120,14 @@ def _new_categories(name: str, values: np.ndarray, windows: Windows) -> Alarm | 
     for onset in windows.onsets():
         # At first every category is new, so only the later half of the past says what is usual.
         usual = slice(onset // 2, onset)
+        lowest = known_share[usual].min()
         size = n_present[onset:].min()
-        if size == 0:
+        if size == 0 or (onset < _WINDOWS_OF_A_CYCLE and _comes_in_runs(values[:onset])):
             break
-        n_new = np.count_nonzero(firsts >= onset * windows.size)
-        if n_new <= _FEW and known_share[usual].min() < 1:  # a column that moves on now and then, as a campaign does
-            continue
         still_known = (is_present[onset:] & (first_window[onset:] < onset)).sum(axis=1) / n_present[onset:]
-        if _has_collapsed(still_known.max() * size, known_share[usual].min() * size, size):
+        # A few new categories are a new term or campaign, unless they replace all those of a settled column.
+        is_flood = np.count_nonzero(firsts >= onset * windows.size) > _FEW or (lowest == 1 and not still_known.any())
+        if is_flood and _has_collapsed(still_known.max() * size, lowest * size, size):
             return Alarm(
                 NEW_CATEGORIES,
                 name,
@@ -133,6 +135,12 @@ def _new_categories(name: str, values: np.ndarray, windows: Windows) -> Alarm | 
                 f"are new, against {1 - known_share[usual].mean():.0%} before.",
             )
     return None
+
+
+def _comes_in_runs(values: np.ndarray) -> bool:
+    """Whether windows differ in their commonest value, and yet have little variety."""
+    commonest, variety = np.transpose([_commonest_and_variety(window) for window in values])
+    return len(np.unique(commonest)) > 1 and bool(np.median(variety) < _AMPLE_VARIETY)
 
 
 def _rescaled(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:

@@ -79,7 +79,8 @@ def _alarms(scored: Scored) -> Iterator[Alarm]:
         where = f"on the latest {length:,} items that are {describe_duration(question.horizon)} old"
         earlier = _earlier_aucs(truth, scored.score, length)
         earlier_leads = earlier - _earlier_aucs(truth, baseline.score, length)
-        if lead.value <= -_least_gap(earlier_leads) and _upper_bound(lead) < 0:
+        is_behind = lead.value <= -_least_gap(earlier_leads) and _upper_bound(lead) < 0
+        if is_behind and _had_kept_up(truth[:-length], scored.score[:-length], baseline.score[:-length]):
             yield Alarm(
                 BEHIND_BASELINE,
                 None,
@@ -122,6 +123,13 @@ def _least_gap(earlier: np.ndarray) -> float:
         return _LEAST_GAP
     standard_deviation = np.abs(np.diff(earlier)).mean() / _MEAN_STEP_OF_A_NORMAL
     return max(_LEAST_GAP, _STANDARD_DEVIATIONS * standard_deviation)
+
+
+def _had_kept_up(truth: np.ndarray, score: np.ndarray, baseline_score: np.ndarray) -> bool:
+    """A model that has always been behind has not fallen. The verdict tells of it, and no night is to blame."""
+    ours = metrics.auc(truth, score)
+    theirs = metrics.auc(truth, baseline_score)
+    return ours is not None and theirs is not None and ours > theirs - _LEAST_GAP / 2
 
 
 def _has_decayed(auc: Estimate, earlier: np.ndarray) -> bool:

@@ -7,7 +7,7 @@ from belated.live.alarms.alarm import VOLUME, Alarm
 from belated.live.alarms.windows import Windows
 
 # In a surge, items come so many times faster than in the busiest quarter of some recent windows, and so many times
-# faster than in the busiest of them.
+# faster than in the busiest of them. No older window may have been as busy.
 _RECENT_WINDOWS = 20
 _SURGE = 3.0
 _SURGE_OVER_THE_BUSIEST = 2.0
@@ -31,7 +31,8 @@ def volume_alarms(windows: Windows) -> list[Alarm]:
     steady_spans = gaps[:, :-n_longest].sum(axis=1) + resolution
     for onset in windows.onsets():
         recent = spans[:onset][-_RECENT_WINDOWS:]
-        is_surge = spans[onset:].max() < min(recent.min() / _SURGE_OVER_THE_BUSIEST, np.quantile(recent, 0.25) / _SURGE)
+        surge_span = min(np.quantile(recent, 0.25) / _SURGE, recent.min() / _SURGE_OVER_THE_BUSIEST)
+        is_surge = spans[onset:].max() < min(surge_span, spans[:onset].min())
         is_slump = steady_spans[onset:].min() >= _SLUMP * spans[:onset].max()
         if is_surge or is_slump:
             span = describe_duration(spans[-1], 2)
