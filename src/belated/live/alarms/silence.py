@@ -11,8 +11,9 @@ import numpy as np
 from belated.data.durations import describe_time
 from belated.live.alarms.alarm import EVENTS_STOPPED, Alarm
 
-# It takes so many events to know their rate and delays.
+# It takes so many events, at so many different times, to know their rate and delays.
 _LEAST_EVENTS = 20
+_LEAST_MOMENTS = 10
 # The delays are summed up by so many of their quantiles.
 _N_DELAYS = 64
 # The rate is that of the latest so many events; and the earlier silences are those between the latest so many.
@@ -72,13 +73,15 @@ def silence_alarms(arrivals: Arrivals) -> list[Alarm]:
     now = arrivals.clock - arrivals.grace
     with_event = np.flatnonzero(~np.isnan(arrivals.event_time))
     known = with_event[arrivals.event_time[with_event] <= arrivals.clock]
-    if len(known) < _LEAST_EVENTS:
+    moments = np.sort(arrivals.event_time[known])
+    if len(known) < _LEAST_EVENTS or len(np.unique(moments)) < _LEAST_MOMENTS:
         return []
-    moments = np.sort(arrivals.event_time[known])[-_MOST_SILENCES:]
+    moments = moments[-_MOST_SILENCES:]
     delays = _Delays.of(time, arrivals.event_time[known] - time[known], moments[-1])
 
     by_date = _lacking(delays.events_by(np.r_[moments, now], time))
-    expected_of_items = np.cumsum(delays.share_by(now - time))
+    # As of the latest event, since the newer items' events may be in the next batch.
+    expected_of_items = np.cumsum(delays.share_by(min(now, moments[-1]) - time))
     by_item = _lacking(expected_of_items[np.r_[with_event[-_MOST_SILENCES:], -1]])
     # An event that is dated after the clock, as on a night without items, shows that the feed is alive.
     is_alive = len(with_event) > len(known)
@@ -90,7 +93,7 @@ def silence_alarms(arrivals: Arrivals) -> list[Alarm]:
         silence = f"no item after {describe_time(time[with_event[-1]])} has had one"
     else:
         return []
-    message = f"Events have stopped coming: {silence}, and about {lacking * arrivals.stride:,.0f} were due by now."
+    message = f"Events have stopped coming: {silence}, and about {lacking * arrivals.stride:,.0f} are overdue."
     return [Alarm(EVENTS_STOPPED, None, message)]
 
 
