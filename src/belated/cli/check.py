@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from belated.cli import reading, shared
-from belated.report.terminal import show, show_json
+from belated.errors import InputError
+from belated.report.terminal import progress_bar, show, show_json
 
 if TYPE_CHECKING:
     from belated.data.options import Options
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("path", metavar="FILE", type=shared.INPUT)
+@click.argument("path", metavar="FILE", type=shared.PARTS)
 @click.option("--target", metavar="COL", help="Read it as a table, with this column to predict; or first, or last.")
 @reading.class_options
 @shared.wait_option
@@ -62,9 +63,12 @@ def check(
 
 
 def _check_table(path: Path, labelling: "Labelling", options: "Options") -> "Checked":
+    from belated.io.folders import has_parts
     from belated.report.reading import Checked
     from belated.tabular.files import open_labelled, scan_labelled
 
+    if has_parts(path):
+        raise InputError("Only a stream may come in parts. Give one file, or leave out --target.")
     reader, labelled = scan_labelled(open_labelled(path, labelling, options), labelling, options)
     return Checked(reader, labelled.schema, labelled.features, is_positive=labelled.is_positive)
 
@@ -80,7 +84,7 @@ def _check_stream(path: Path, options: "Options", asked: "Asked") -> "Checked":
     from belated.stream import commit_guru
     from belated.stream.files import open_stream
 
-    table = open_stream(path, options, Schema())
+    table = open_stream(path, options, Schema(), progress_bar)
     names_events = bool(options.event_time or options.label or options.preset)
     if not (options.time or names_events or table.find("time", "event_time", *commit_guru.COLUMNS["label"])):
         require_rows(table)

@@ -33,7 +33,7 @@ _model_options = shared.bundle(
 
 
 @click.command()
-@click.argument("path", metavar="STREAM", type=shared.INPUT)
+@click.argument("path", metavar="STREAM", type=shared.PARTS)
 @_model_options
 @click.option("--skip", type=click.IntRange(0), metavar="N", default=0, help="Leave N first items out of the metrics.")
 @click.option("--as-of", metavar="TIME", help="When the data ends.  [default: its latest time]")
@@ -68,6 +68,7 @@ def evaluate(
     """Replay a history, and judge models on an event within the horizon, beside a trivial baseline.
 
     STREAM has the columns time, event_time (empty where there was no event), optionally id, and features.
+    It is a file, a folder of parts, or a pattern in quotes, such as "exports/*.parquet".
     The events may instead be in a file of their own, and may be outcomes of several kinds.
     """
     from belated.evaluation.extras import Wishes

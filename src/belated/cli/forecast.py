@@ -12,7 +12,7 @@ from belated.report.terminal import show, show_json
 
 
 @click.command()
-@click.argument("path", metavar="STREAM|STATE", type=shared.INPUT)
+@click.argument("path", metavar="STREAM|STATE", type=shared.PARTS)
 @click.option("--as-of", metavar="TIME", help="Forecast from then, and ignore all later.  [default: the latest time]")
 @click.option("--within", metavar="DURATION", help="Count only the events that come this soon after that.")
 @click.option(

@@ -8,7 +8,7 @@ import click
 
 from belated.cli import reading, shared
 from belated.errors import InputError
-from belated.report.terminal import show, show_csv, show_json, tell
+from belated.report.terminal import progress_bar, show, show_csv, show_json, tell
 
 if TYPE_CHECKING:
     from belated.live.answers import Scores
@@ -26,7 +26,7 @@ _feed_options = shared.bundle(
 
 @click.command()
 @click.argument("state", type=shared.OUTPUT)
-@click.argument("items", type=shared.INPUT, required=False)
+@click.argument("items", type=shared.PARTS, required=False)
 @_feed_options
 @shared.suspects_option
 @click.option("--model", "name", type=shared.MODEL_NAME, default=shared.DEFAULT_MODEL)
@@ -67,14 +67,14 @@ def update(
         if state.exists():
             monitor = Monitor.load(state)
             _require_same_model(monitor, options)
-            scan = nightly.scan_items(monitor, items, how_to_read)
+            scan = nightly.scan_items(monitor, items, how_to_read, progress_bar)
             night = nightly.check_night(monitor, scan, items)
         elif items is None:
             raise InputError(f"There is no state {state}, and a new one needs ITEMS.")
         else:
             [model] = shared.make_models((options["name"],), options).values()
             asked = Asked(options["wait"], options["horizon"])
-            monitor, scan, night = nightly.start(model, asked, options["memory"], items, how_to_read)
+            monitor, scan, night = nightly.start(model, asked, options["memory"], items, how_to_read, progress_bar)
         _tell_of_night(monitor, scan, night, rejects, has_items=items is not None)
         with shared.working("Updating") as advance:
             scores, changes = _feed(monitor, night, explain, advance)
@@ -93,7 +93,7 @@ def update(
 
 @click.command()
 @click.argument("state", type=shared.INPUT)
-@click.argument("items", type=shared.INPUT)
+@click.argument("items", type=shared.PARTS)
 @_feed_options
 @reading.stream_options
 def score(state: Path, items: Path, predictions: Path | None, explain: bool, as_json: bool, **layout: Any) -> None:
@@ -104,7 +104,7 @@ def score(state: Path, items: Path, predictions: Path | None, explain: bool, as_
     how_to_read, rejects = reading.take_options(layout)
     shared.check_outputs([predictions, rejects], [state, items])
     monitor = Monitor.load(state)
-    scan = nightly.scan_items(monitor, items, how_to_read)
+    scan = nightly.scan_items(monitor, items, how_to_read, progress_bar)
     night = nightly.check_night(monitor, scan, items)
     _tell_of_night(monitor, scan, night, rejects)
     with shared.working("Scoring") as advance:

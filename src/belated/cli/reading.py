@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from belated.cli.shared import INPUT, OUTPUT, Decorator, bundle, columns_option
+from belated.cli.shared import OUTPUT, PARTS, Decorator, bundle, columns_option
 from belated.errors import InputError
-from belated.report.terminal import tell
+from belated.report.terminal import progress_bar, tell
 
 if TYPE_CHECKING:
     from belated.data.options import Options
@@ -65,8 +65,8 @@ def _kinds_option(name: str, help: str) -> Decorator:
 
 
 ending_options = bundle(
-    click.option("--events", type=INPUT, metavar="FILE", help="Outcomes, with the columns id and event_time."),
-    click.option("--retract", type=INPUT, metavar="FILE", help="The ids whose event is taken back, with any time."),
+    click.option("--events", type=PARTS, metavar="FILE", help="Outcomes, with the columns id and event_time."),
+    click.option("--retract", type=PARTS, metavar="FILE", help="The ids whose event is taken back, with any time."),
     click.option("--outcome", metavar="COL", help="How each item ended at its event time.  [default: outcome]"),
     _kinds_option("--open", 'An outcome that means "not yet".'),
     _kinds_option("--closed", "An outcome that ends an item without an event; in a history, any other does too."),
@@ -107,7 +107,7 @@ def study_file(path: Path, options: "Options", rejects: Path | None, asked: "Ask
     from belated.evaluation.study import study_table
     from belated.stream.files import open_stream
 
-    study = study_table(open_stream(path, options, Schema()), options, asked, wishes)
+    study = study_table(open_stream(path, options, Schema(), progress_bar), options, asked, wishes)
     stream = study.scan.finish()
     tell_of_stream(study.scan, stream, is_first=True)
     account_for({str(path): study.scan.reader, **study.scan.others}, rejects)

@@ -1,5 +1,6 @@
 """Options and habits that several commands share."""
 
+import glob
 import inspect
 import json
 from collections.abc import Callable, Iterator
@@ -24,6 +25,16 @@ HINDSIGHT_OPTIONS = ("horizon", "budget", "miss_cost", "false_alarm_cost")
 MODEL_NAME = click.Choice(list(MODELS), case_sensitive=False)
 INPUT = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 OUTPUT = click.Path(dir_okay=False, path_type=Path)
+
+
+class _FileOrParts(click.Path):
+    """A file, a folder, or a pattern that the shell has left as it is."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return Path(value) if glob.has_magic(str(value)) else super().convert(value, param, ctx)
+
+
+PARTS = _FileOrParts(exists=True, allow_dash=True, path_type=Path)
 
 
 def bundle(*options: Decorator) -> Decorator:
@@ -125,6 +136,19 @@ def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None
     for place, output in enumerate(outputs):
         if output:
             check_output(output, [*inputs, *outputs[:place]])
+    for source in filter(None, inputs):
+        if source.is_dir() or not source.exists():
+            _check_outputs_beside_parts([output for output in outputs if output], source)
+
+
+def _check_outputs_beside_parts(outputs: list[Path], source: Path) -> None:
+    from belated.io.folders import find_parts, has_parts, would_be_part
+    from belated.io.output import check_output
+
+    for output in outputs if has_parts(source) else ():
+        check_output(output, find_parts(source))
+        if would_be_part(output, source):
+            raise InputError(f"The next run would take {output} for a part of {source}. Write it somewhere else.")
 
 
 def make_models(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, "Model"]:

@@ -16,8 +16,12 @@ from belated.data.options import Advice, Options
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind, Schema
+from belated.data.shelves import LongList
+from belated.data.survey import Survey
 from belated.data.times import read_times
 from belated.data.words import TRUTHS, name_key
+
+_KIND_SAMPLE = 500_000
 
 
 def name_features(reader: Reader, schema: Schema, taken: Collection[RawColumn] = ()) -> Schema:
@@ -56,13 +60,14 @@ def read_features(
             column = _decide(reader, raw, column)
         column, numbers = _read_by_kind(reader, raw, column)
         columns.append(column)
-        values.append(numbers)
+        values.append(reader.set_aside(numbers))
     schema = schema.with_features(columns)
     are_unchanged = len(values) == len(table.columns) and all(
         numbers is raw.numbers for numbers, raw in zip(values, table.columns, strict=True)
     )
-    matrix = table.matrix if table.matrix is not None and are_unchanged else side_by_side(values, len(table.rows))
-    return schema, Features(matrix, schema.spec)
+    if table.matrix is not None and are_unchanged:
+        return schema, Features(table.matrix, schema.spec)
+    return schema, Features(side_by_side(values, len(table.rows), table.is_on_disk), schema.spec)
 
 
 def features_of(X: Any, options: Options, fitted: Schema | None = None) -> tuple[Schema, Features]:
@@ -88,6 +93,11 @@ def recoded(values: np.ndarray, before: Schema, after: Schema) -> np.ndarray:
     return result
 
 
+def survey_for_kind(reader: Reader, raw: RawColumn) -> Survey:
+    """Of all the cells; or of a sample, where the distinct ones are too many for the memory."""
+    return Survey(raw.cells.sample(_KIND_SAMPLE)) if isinstance(raw.cells.values, LongList) else reader.survey(raw)
+
+
 def _value_of(word: str, column: Column) -> float:
     return code_in(column, word) if column.kind == Kind.TEXT else TRUTHS.get(word, np.nan)
 
@@ -96,9 +106,10 @@ def _decide(reader: Reader, raw: RawColumn, column: Column) -> Column:
     if raw.moments is not None:
         return column if np.isnat(raw.moments).all() else replace(column, kind=Kind.TIME, words=())
     numbers = reader.plain_numbers(raw, column)
-    decision = (
-        kinds.decide(column, reader.survey(raw)) if numbers is None else kinds.decide_for_numbers(column, numbers)
-    )
+    if numbers is None:
+        decision = kinds.decide(column, survey_for_kind(reader, raw))
+    else:
+        decision = kinds.decide_for_numbers(column, numbers)
     decided = decision.column
     if raw.is_categorical and not decided.is_open:
         return replace(decided, kind=Kind.TEXT, unit=None)
@@ -112,7 +123,7 @@ def _decide(reader: Reader, raw: RawColumn, column: Column) -> Column:
 
 
 def _tell_of_words_among_numbers(reader: Reader, raw: RawColumn) -> None:
-    survey = reader.survey(raw)
+    survey = survey_for_kind(reader, raw)
     words = survey.words(~survey.numbers.is_number)
     example = next(word for word in words.values() if kinds.is_plain_word(word))
     note = f"Read {raw.name!r} as text: it is mostly numbers, but also holds words such as {example[:80]!r}."

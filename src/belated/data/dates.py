@@ -67,14 +67,15 @@ def read_dates(texts: Shapes) -> Dates:
     >>> read_dates(Shapes(["2 Jan 1970", "1/2/1970 12:00:01 AM"])).seconds["mdy"].tolist()
     [86400.0, 86401.0]
     """
-    count = len(texts.shape_of)
+    count = texts.count
     seconds = {order: np.full(count, np.nan) for order in DATE_ORDERS}
     dates = Dates(seconds, np.zeros(count, bool), np.zeros(count, bool), {})
-    formats = {place: found for place, shape in enumerate(texts.shapes) if (found := date_format(shape))}
+    formats = {shape: found for shape in texts.shapes if (found := date_format(shape))}
     hours_ahead = dict(zones.OFFSETS)
     for format in formats.values():
         hours_ahead |= zones.WINTER_OFFSETS.get(format.zone or "", {})
-    for group, format in zip(texts.groups(formats), formats.values(), strict=True):
+    for group in texts.groups(formats):
+        format = formats[group.shape]
         if format.zone in zones.AMBIGUOUS and format.zone not in hours_ahead:
             dates.unclear_zones.setdefault(format.zone, []).append(group.places)
             continue

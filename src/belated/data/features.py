@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data import scratch
 from belated.errors import InputError
 
 MAX_FEATURES = 4_000
@@ -27,11 +28,15 @@ class Features:
     values: np.ndarray
     spec: FeatureSpec
 
+    @property
+    def is_on_disk(self) -> bool:
+        return scratch.is_on_disk(self.values)
+
     def __len__(self) -> int:
         return len(self.values)
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Features":
-        return Features(self.values[rows], self.spec)
+        return Features(scratch.take(self.values, rows), self.spec)
 
     def column(self, name: str) -> np.ndarray:
         return self.values[:, self.spec.names.index(name)]
@@ -42,12 +47,15 @@ class Features:
         return cls(side_by_side(values, len(values[0])), FeatureSpec(tuple(columns), (False,) * len(columns)))
 
 
-def side_by_side(columns: Sequence[np.ndarray], n_rows: int) -> np.ndarray:
+def side_by_side(columns: Sequence[np.ndarray], n_rows: int, is_on_disk: bool = False) -> np.ndarray:
     """The columns as a matrix of floats, row by row in memory."""
-    matrix = np.empty((n_rows, len(columns)))
-    for start in range(0, n_rows, _BLOCK):
-        for place, column in enumerate(columns):
-            matrix[start : start + _BLOCK, place] = column[start : start + _BLOCK]
+    shape = (n_rows, len(columns))
+    matrix = scratch.on_disk(shape) if is_on_disk else np.empty(shape)
+    for piece in scratch.pieces(matrix):
+        for start in range(piece.start, piece.stop, _BLOCK):
+            block = slice(start, min(start + _BLOCK, piece.stop))
+            for place, column in enumerate(columns):
+                matrix[block, place] = column[block]
     return matrix
 
 

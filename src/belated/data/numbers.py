@@ -71,8 +71,8 @@ def read_numbers(texts: Shapes) -> Numbers:
     >>> read_numbers(Shapes(["1,234", "(€2,5)", "18_25"])).with_comma.tolist()
     [1.234, -2.5, nan]
     """
-    values = {mark: np.full(len(texts.shape_of), np.nan) for mark in MARKS}
-    numeric = [place for place, shape in enumerate(texts.shapes) if "9" in shape and _formats(shape)]
+    values = {mark: np.full(texts.count, np.nan) for mark in MARKS}
+    numeric = {shape for shape in texts.shapes if "9" in shape and _formats(shape)}
     for group in texts.groups(numeric):
         read: dict[_Format, np.ndarray] = {}  # a whole number is the same with both marks
         for mark, format in _formats(group.shape).items():

@@ -1,6 +1,6 @@
 """A table as its source holds it, before anything is decided. Files, frames and dicts all become one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -38,7 +38,7 @@ class Unreadable:
 class Cells(NamedTuple):
     """A column's cells: row i holds `values[places[i]]`. So a value that rows share is read just once."""
 
-    values: list[Any]
+    values: Sequence[Any]
     places: np.ndarray
 
     @classmethod
@@ -60,6 +60,11 @@ class Cells(NamedTuple):
         places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
         return cls(list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)))
 
+    def sample(self, size: int) -> "Cells":
+        """About so many of the rows, evenly spread, with their values in memory."""
+        wanted, places = np.unique(self.places[:: 1 + len(self.places) // size], return_inverse=True)
+        return Cells([self.values[place] for place in wanted.tolist()], places)
+
     def map(self, function: Callable[[Any], Any], dtype: Any) -> np.ndarray:
         """The function's result for each row."""
         return np.fromiter(map(function, self.values), dtype, len(self.values))[self.places]
@@ -74,6 +79,7 @@ class RawColumn:
         mark: The decimal mark that `numbers` were parsed with; None if the source stores numbers as such.
         moments: The cells as datetime64, if the source stores them as such.
         is_categorical: Whether the source declares it to be categories.
+        peek: Gives one row's cell, where loading them all for it would cost too much.
     """
 
     name: str
@@ -82,6 +88,7 @@ class RawColumn:
     mark: str | None = None
     moments: np.ndarray | None = None
     is_categorical: bool = False
+    peek: Callable[[int], Any] | None = None
 
     @classmethod
     def of(cls, name: str, cells: list[Any], is_categorical: bool = False) -> "RawColumn":
@@ -99,10 +106,10 @@ class RawColumn:
 
         numbers = None if self.numbers is None else self.numbers[rows]
         moments = None if self.moments is None else self.moments[rows]
-        return replace(self, load=load, numbers=numbers, moments=moments)
+        return replace(self, load=load, numbers=numbers, moments=moments, peek=None)
 
     def cell(self, row: int) -> Any:
-        return self.cells.values[self.cells.places[row]]
+        return self.peek(row) if self.peek else self.cells.values[self.cells.places[row]]
 
 
 @dataclass
@@ -117,6 +124,7 @@ class RawTable:
         matrix: The array whose columns these are, if there is one.
         repeats: For each name that the source repeats, the columns that it was given to.
         is_one_item: Whether it is a dict, which has no row to name.
+        file_of, locate_in_part: For a table that was joined from parts, a row number's file, and its place in words.
     """
 
     columns: list[RawColumn]
@@ -128,6 +136,13 @@ class RawTable:
     matrix: np.ndarray | None = None
     repeats: dict[str, list[RawColumn]] = field(default_factory=dict)
     is_one_item: bool = False
+    file_of: Callable[[int], str] | None = None
+    locate_in_part: Callable[[int], str] | None = None
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether its columns are, so that what is read from them should be too."""
+        return self.file_of is not None
 
     @cached_property
     def _by_key(self) -> dict[str, RawColumn]:
@@ -148,4 +163,6 @@ class RawTable:
         """Where the row with this number is, to start a sentence with."""
         if self.is_one_item:
             return "The item"
+        if self.locate_in_part:
+            return self.locate_in_part(row)
         return f"Line {self.line_of(row)} (row {row})" if self.line_of else f"Row {row}"

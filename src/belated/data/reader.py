@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data import scratch
 from belated.data.categories import code_in
 from belated.data.numbers import read_numbers
 from belated.data.options import DECIMAL_MARKS, Advice, Options
@@ -57,8 +58,14 @@ class Reader:
 
     def survey(self, raw: RawColumn) -> Survey:
         if raw not in self._surveys:
+            self._release()
             self._surveys[raw] = Survey(raw.cells)
         return self._surveys[raw]
+
+    def set_aside(self, values: np.ndarray) -> np.ndarray:
+        """What was read from a column. Of a table on disk, it goes there too, and the memory that it took is freed."""
+        self._release()
+        return scratch.spilled(values) if self.table.is_on_disk else values
 
     def is_deciding(self, raw: RawColumn) -> bool:
         """Whether no earlier data has settled the column's kind."""
@@ -200,6 +207,11 @@ class Reader:
         if self.table.is_one_item:
             return holds
         return f"{self.table.locate(int(self.table.rows[rows.argmax()]))}, column {holds}"
+
+    def _release(self) -> None:
+        if self.table.is_on_disk:
+            self._surveys.clear()
+            scratch.evict()
 
     def _find_shown(self, spelling: str, shown_by: Callable[[RawColumn], str | None]) -> _Shown:
         shown = _Shown(set(), set())

@@ -3,12 +3,13 @@
 A text's shape is the text with every digit made a 9: a million dates have a few shapes, such as 99/99/9999.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from belated.data.raw import Cells
+from belated.data.shelves import LongList, Shelf
 
 _NINES = bytes.maketrans(b"012345678", b"9" * 9)
 _BETWEEN = "\0"
@@ -44,7 +45,23 @@ class Group(NamedTuple):
 
 
 class Shapes:
-    """Some texts, and their distinct shapes."""
+    """Some texts, and their distinct shapes. Texts that are on disk are taken a piece at a time."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.count = len(texts)
+        self._pieces = Shelf(map(_Piece, texts.pieces)) if isinstance(texts, LongList) else [_Piece(texts)]
+        self.shapes = list(dict.fromkeys(shape for piece in self._pieces for shape in piece.shapes))
+
+    def groups(self, wanted: Collection[str]) -> Iterator[Group]:
+        """The texts of these shapes. A shape has a group in each piece that holds it."""
+        first = 0
+        for piece in self._pieces if wanted else ():
+            yield from piece.groups(wanted, first)
+            first += len(piece.shape_of)
+
+
+class _Piece:
+    """Texts that are in memory together."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         joined = _BETWEEN.join(texts)
@@ -58,13 +75,14 @@ class Shapes:
         lengths = np.fromiter(map(len, self.shapes), np.intp, len(self.shapes))[self.shape_of] + len(_BETWEEN)
         self._starts = np.cumsum(lengths) - lengths
 
-    def groups(self, wanted: Iterable[int]) -> Iterator[Group]:
-        """The texts of the shapes with these places in `shapes`."""
+    def groups(self, wanted: Collection[str], first: int) -> Iterator[Group]:
+        """`first` is the place of the piece's first text among all."""
         order = np.argsort(self.shape_of.astype(np.min_scalar_type(len(self.shapes))), kind="stable")
         bounds = np.r_[0, np.cumsum(np.bincount(self.shape_of))]
-        for shape in wanted:
-            places = order[bounds[shape] : bounds[shape + 1]]
-            yield Group(self.shapes[shape], places, self._starts[places], self._characters)
+        for number, shape in enumerate(self.shapes):
+            if shape in wanted:
+                places = order[bounds[number] : bounds[number + 1]]
+                yield Group(shape, first + places, self._starts[places], self._characters)
 
 
 def _distinct(joined: bytes, count: int) -> Cells:

@@ -103,7 +103,8 @@ def evaluate(
     """Replay a history, and judge models on "an event within the horizon" beside a baseline.
 
     Args:
-        data: A pandas or Polars frame, or the path of a file, with `time`, `event_time`, any `id`, and features.
+        data: A pandas or Polars frame, or a path, with `time`, `event_time`, any `id`, and features. The path is that
+            of a file, or of a folder or pattern of parts.
         model: A stream model or its name; a list of them; or a dict of them by the names to show.
         wait, horizon: With neither given, both are fitted to the delays if the defaults would not do.
         budget, miss_cost, false_alarm_cost: How the models and the baseline set their flags.
@@ -127,7 +128,7 @@ def evaluate(
     terms = settle_terms(models, Terms(horizon, budget, miss_cost, false_alarm_cost))
     is_read = isinstance(data, Study)  # the command reads first, so as to tell of that before the long work
     asked = Asked(wait, terms.horizon, as_of)
-    study = data if is_read else read_study(data, asked, Wishes(rival, amount, by), reading)
+    study = data if is_read else read_study(data, asked, Wishes(rival, amount, by), reading, working=working)
     stream, extras = study.finish()
     question = question_of(study, terms, skip)
     models = {name: asking(each, question) for name, each in models.items()}
@@ -155,14 +156,21 @@ def asking(model: Model, question: Question) -> Model:
     return model.with_terms(Terms(question.horizon, question.budget, question.miss_cost, question.false_alarm_cost))
 
 
-def read_study(data: Any, asked: Asked, wishes: Wishes, reading: dict[str, Any], caller: str = "evaluate") -> Study:
+def read_study(
+    data: Any,
+    asked: Asked,
+    wishes: Wishes,
+    reading: dict[str, Any],
+    caller: str = "evaluate",
+    working: Progress | None = None,
+) -> Study:
     """A frame or a file, by the reading options that the function `caller` was given."""
     if unknown := [name for name in reading if name not in _READING]:
         raise TypeError(f"{caller}() got an unexpected keyword argument {unknown[0]!r}")
     defaults = {name: getattr(Options, name) for name in _READING}
     options = Options.from_python(like_a_file=True, **defaults | reading)
     if isinstance(data, str | os.PathLike):
-        table = open_stream(Path(data), options, Schema())
+        table = open_stream(Path(data), options, Schema(), working)
     elif hasattr(data, "columns"):
         table = raw_table(data)
     else:

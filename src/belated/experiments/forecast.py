@@ -75,7 +75,7 @@ def forecast(
     """Forecast the events still to come among the open items, with intervals from a backtest on the same history.
 
     Args:
-        data: A frame or the path of a file, as for `evaluate`; or a monitor, or the path of a saved state.
+        data: A frame or a path, as for `evaluate`; or a monitor, or the path of a saved state.
         wait, horizon: As for `evaluate`. A state has its own.
         as_of: The date to forecast from; by default, the latest in the data. Everything after it is ignored.
         within: Count only the events of so long after that date.
@@ -99,7 +99,7 @@ def forecast(
         if reading:
             raise InputError(f"{next(iter(reading))} is for reading a stream, and this is a state. Leave it out.")
         return forecast_state(data, data.intake.options, asked, Wishes(amount=amount, by=by), within, period)
-    study = read_study(data, asked, Wishes(amount=amount, by=by), reading, "forecast")
+    study = read_study(data, asked, Wishes(amount=amount, by=by), reading, "forecast", working)
     return forecast_study(study, within, period, seed, working)
 
 

@@ -62,7 +62,7 @@ def unzip(data: bytes, wanted: str | None) -> bytes | None:
         raise InputError("The file is no whole zip or xlsx workbook. Save or download it again.") from None
     if not _WORKBOOK_MEMBERS.isdisjoint(archive.namelist()):
         return None
-    files = [name for name in archive.namelist() if _may_be_data(name)]
+    files = [name for name in archive.namelist() if may_be_data(name)]
     chosen = files
     if wanted and len(files) > 1:
         chosen = [name for name in files if wanted in (name, PurePosixPath(name).name, PurePosixPath(name).stem)]
@@ -72,7 +72,7 @@ def unzip(data: bytes, wanted: str | None) -> bytes | None:
     return _unpack(lambda: archive.open(chosen[0]), "zip")
 
 
-def _may_be_data(name: str) -> bool:
+def may_be_data(name: str) -> bool:
     path = PurePosixPath(name.lower())
     is_hidden = any(part.startswith((".", "__macosx")) for part in path.parts)
     return not (name.endswith("/") or is_hidden or path.suffix in _NO_DATA or path.stem in ("readme", "license"))

@@ -15,6 +15,7 @@ from belated.data.reader import Reader
 from belated.data.schema import Schema
 from belated.evaluation.leaks import refuse_leaks
 from belated.evaluation.study import Asked
+from belated.io.parts import Working
 from belated.learners.base import Model
 from belated.live.batches import settle_news
 from belated.live.intake import Planned, Ready
@@ -44,10 +45,13 @@ class Night:
     readers: dict[str, Reader]
 
 
-def start(model: Model, asked: Asked, memory: int | None, items: Path, options: Options) -> tuple[Monitor, Scan, Night]:
+def start(
+    model: Model, asked: Asked, memory: int | None, items: Path, options: Options, working: Working | None = None
+) -> tuple[Monitor, Scan, Night]:
     """A new monitor whose durations fit its first files, and those files as they were read."""
     given = asked.given(options)
-    scan = scan_stream(open_stream(items, options, Schema()), options, needs_events=False, wait=given.wait)
+    table = open_stream(items, options, Schema(), working)
+    scan = scan_stream(table, options, needs_events=False, wait=given.wait)
     if scan.schema.preset:
         model, _ = commit_guru.prepare(model, scan.history.features[:0])
     night = check_night(Monitor(model), scan, items)
@@ -70,10 +74,10 @@ def _with_events(night: Night) -> History:
     return history.with_outcomes(Outcomes(known))
 
 
-def scan_items(monitor: Monitor, items: Path | None, options: Options) -> Scan:
+def scan_items(monitor: Monitor, items: Path | None, options: Options, working: Working | None = None) -> Scan:
     """A later file, read by the monitor's schema. No file, or one with nothing in it, has no items."""
     schema = monitor.schema
-    table = open_stream(items, options, schema) if items else RawTable([], np.arange(0))
+    table = open_stream(items, options, schema, working) if items else RawTable([], np.arange(0))
     if schema.features and not table.columns:
         own_roles = [column for role, column in schema.roles.items() if role != "events_outcome"]
         names = [column.name for column in (*own_roles, *schema.features)]

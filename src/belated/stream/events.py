@@ -21,7 +21,10 @@ from belated.data.reader import Reader
 from belated.data.schema import Column, Kind, Schema
 from belated.data.words import name_key, word_key
 from belated.errors import InputError
+from belated.io.folders import has_parts
 from belated.io.header import Wanted
+from belated.io.joined import join_parts
+from belated.io.parts import read_parts
 from belated.io.sources import open_table
 from belated.stream import roles, timing
 from belated.stream.endings import RETRACTED, UNDATED, News, order_of
@@ -121,7 +124,8 @@ def scan_news(
 
 def _open(source: Any, names: list[tuple[str, ...]]) -> RawTable:
     if isinstance(source, str | os.PathLike):
-        return open_table(Path(source), Wanted(names))
+        path = Path(source)
+        return join_parts(read_parts(path, Wanted(names))) if has_parts(path) else open_table(path, Wanted(names))
     if not hasattr(source, "columns"):
         raise InputError(f"Events and retractions must be a frame or a path, not a {type(source).__name__}.")
     return raw_table(source)

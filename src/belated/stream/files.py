@@ -15,11 +15,15 @@ from belated.data.raw import RawColumn, RawTable
 from belated.data.reader import Reader
 from belated.data.schema import Column, Schema
 from belated.errors import InputError
+from belated.io.folders import has_parts
 from belated.io.header import Wanted
+from belated.io.joined import join_parts
+from belated.io.parts import Working, read_parts
 from belated.io.sources import open_table, require_rows
 from belated.stream import commit_guru, roles, strays, timing
 from belated.stream.history import History, Outcomes
 from belated.stream.outcomes import Ended, read_outcomes
+from belated.stream.part_order import in_stream_order
 from belated.stream.reading import NO_ITEMS, Scan, Stream
 
 
@@ -28,12 +32,16 @@ def read_stream(path: Path, options: Options) -> Stream:
     return scan_stream(open_stream(path, options, Schema()), options).finish()
 
 
-def open_stream(path: Path, options: Options, schema: Schema) -> RawTable:
-    """The table in a file that has the columns of this stream."""
+def open_stream(path: Path, options: Options, schema: Schema, working: Working | None = None) -> RawTable:
+    """The table that has the columns of this stream: in a file, or in the parts of a folder or a pattern."""
     schema = roles.with_named_roles(schema, options)
     names = [roles.names_for(role, schema, options) for role in roles.roles_of(schema, options) if role != "id"]
     names += [] if schema.preset else [(name,) for name in schema.spec.names]
-    return open_table(path, Wanted(names, options.header, options.sheet))
+    wanted = Wanted(names, options.header, options.sheet)
+    if not has_parts(path):
+        return open_table(path, wanted)
+    parts = read_parts(path, wanted, working)
+    return join_parts(in_stream_order(parts, roles.names_for("time", schema, options), options))
 
 
 def scan_stream(
@@ -66,7 +74,9 @@ def scan_stream(
         schema, time = timing.read_item_times(reader, columns["time"], schema, known, wait)
         if not schema.preset:
             time = timing.refuse_stray_items(reader, columns["time"], time, known)
+    time = reader.set_aside(time)
     schema, ended = read_events_of(reader, columns, schema, time, known.including(time), is_first)
+    ended = Ended(*map(reader.set_aside, ended))
     if "outcome" in schema.roles and "outcome" not in columns:
         require_outcomes(reader, schema.roles["outcome"].name, ended)
     is_valid: np.ndarray | bool = True
