@@ -9,6 +9,7 @@ import pytest
 import belated
 from belated.data import scratch
 from belated.io import joined, limits
+from belated.stream import schedule
 
 N_ROWS = 1_500
 CUTS = (0, 3, 410, 700, 1_111, N_ROWS)
@@ -19,6 +20,7 @@ def tiny_pieces(monkeypatch):
     monkeypatch.setattr(scratch, "PIECE_BYTES", 20_000)
     monkeypatch.setattr(scratch, "LEAST_SPILLED", 500)
     monkeypatch.setattr(joined, "MOST_VALUES_IN_MEMORY", 300)
+    monkeypatch.setattr(schedule, "MOST_BYTES_IN_MEMORY", 50_000)
 
 
 @pytest.fixture

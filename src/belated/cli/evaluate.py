@@ -99,7 +99,8 @@ def evaluate(
         replay = next(result.replays[name] for name, model in models.items() if Offer.SUSPICION in model.offers)
         ids = {} if result.stream.ids is None else {"id": result.stream.ids}
         columns = {"row": result.stream.rows, **ids, "chance": replay.suspicion}
-        listed = as_records({name: column[replay.suspects(suspects)] for name, column in columns.items()})
+        rows = replay.suspects(suspects)
+        listed = as_records({name: column[rows] for name, column in columns.items()})
     _present(result, listed, as_json, report, path.name)
 
 

@@ -1,6 +1,6 @@
 """A table as its source holds it, before anything is decided. Files, frames and dicts all become one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from belated.data.problems import Problem
-from belated.data.words import name_key
+from belated.data.words import as_text, name_key
 
 # So many first cells tell whether a column repeats itself enough to be worth a dictionary.
 _GLANCE = 2_000
@@ -62,12 +62,41 @@ class Cells(NamedTuple):
 
     def sample(self, size: int) -> "Cells":
         """About so many of the rows, evenly spread, with their values in memory."""
-        wanted, places = np.unique(self.places[:: 1 + len(self.places) // size], return_inverse=True)
-        return Cells([self.values[place] for place in wanted.tolist()], places)
+        return self.in_memory(self.places[:: 1 + len(self.places) // size])
+
+    def in_memory(self, places: np.ndarray) -> "Cells":
+        """A cell for each of some places, with only the values that those need."""
+        wanted, new_places = np.unique(places, return_inverse=True)
+        return Cells(list(map(self.values.__getitem__, wanted.tolist())), new_places)
 
     def map(self, function: Callable[[Any], Any], dtype: Any) -> np.ndarray:
         """The function's result for each row."""
         return np.fromiter(map(function, self.values), dtype, len(self.values))[self.places]
+
+
+class LongTexts:
+    """Cells whose values are on disk, as text. It stands for an array of them, and makes one of any rows asked for."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+
+    def __len__(self) -> int:
+        return len(self._cells.places)
+
+    def __getitem__(self, rows: Any) -> Any:
+        places = self._cells.places[rows]
+        if np.ndim(places) == 0:
+            return as_text(self._cells.values[places])
+        return self._cells.in_memory(places).map(as_text, object)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tolist())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+    def tolist(self) -> list[str]:
+        return self[:].tolist()
 
 
 @dataclass(eq=False)

@@ -65,7 +65,7 @@ class Reader:
     def set_aside(self, values: np.ndarray) -> np.ndarray:
         """What was read from a column. Of a table on disk, it goes there too, and the memory that it took is freed."""
         self._release()
-        return scratch.spilled(values) if self.table.is_on_disk else values
+        return scratch.spilled(values, self.table.is_on_disk)
 
     def is_deciding(self, raw: RawColumn) -> bool:
         """Whether no earlier data has settled the column's kind."""

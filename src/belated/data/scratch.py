@@ -77,9 +77,9 @@ def copied_to_disk(array: np.ndarray) -> np.ndarray:
     return copy
 
 
-def spilled(array: np.ndarray) -> np.ndarray:
+def spilled(array: np.ndarray, may_spill: bool = True) -> np.ndarray:
     """The same values; on disk, if they are many."""
-    return array if len(array) < LEAST_SPILLED or is_on_disk(array) else copied_to_disk(array)
+    return copied_to_disk(array) if may_spill and len(array) >= LEAST_SPILLED and not is_on_disk(array) else array
 
 
 def full(shape: tuple[int, ...], value: Any, may_spill: bool = True) -> np.ndarray:

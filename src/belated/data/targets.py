@@ -71,7 +71,7 @@ def _are_counts(counts: Counter[str]) -> bool:
     return are_whole and len(counts) > 2 and 2 * counts[_ZERO] > counts.total()
 
 
-def _class_keys(cells: list[object]) -> list[str]:
+def _class_keys(cells: Sequence[object]) -> list[str]:
     """One spelling for 1, 1.0, True and yes, and for a word in any letter case."""
     numbers = Survey(Cells(cells, np.arange(len(cells)))).numbers.read_with(".").tolist()
     keys = list(map(word_key, cells))

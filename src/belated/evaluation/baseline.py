@@ -8,6 +8,8 @@ import numpy as np
 from belated.compiled import allocating_kernel, inline, lanes
 from belated.compiled.lanes import WIDTH, load
 from belated.compiled.random import uniform
+from belated.data import scratch
+from belated.data.features import Features
 from belated.features.categories import BUCKETS
 from belated.stream.history import History
 
@@ -38,9 +40,8 @@ def best_single_feature(history: History, budget: float | None = None) -> Baseli
     events = np.flatnonzero(~np.isnan(history.event_time))
     events = events[np.argsort(history.event_time[events], kind="stable")]
     n_known = np.searchsorted(history.event_time[events], history.time, "left")
-    values = history.features.values.copy() if any(is_text) else history.features.values
-    for column in np.flatnonzero(is_text):
-        values[:, column] = _running_event_rates(values[:, column].copy(), events, n_known)
+    n_known = scratch.spilled(n_known, history.features.is_on_disk)
+    values = _with_rates_for_text(history.features, events, n_known)
     columns, signs = _choose_features(values, np.array(is_text), events, n_known)
     score = 0.5 + signs * (_running_ranks(values, columns, False) - 0.5)
     if budget is None:
@@ -58,7 +59,18 @@ def running_ranks(score: np.ndarray, breaks_ties: bool = False) -> np.ndarray:
 
     A tie counts half. With `breaks_ties` it falls at random, so that any top share holds that share of the items.
     """
-    return _running_ranks(np.array(score, float)[:, None], np.zeros(len(score), np.int64), breaks_ties)
+    return _running_ranks(np.array(score, float)[:, None], np.zeros(len(score), np.int16), breaks_ties)
+
+
+def _with_rates_for_text(features: Features, events: np.ndarray, n_known: np.ndarray) -> np.ndarray:
+    if not any(features.spec.is_text):
+        return features.values
+    values = scratch.copied_to_disk(features.values) if features.is_on_disk else features.values.copy()
+    for column in np.flatnonzero(features.spec.is_text).tolist():
+        rates = _running_event_rates(scratch.column_of(values, column), events, n_known)
+        for piece in scratch.pieces(values):
+            values[piece, column] = rates[piece]
+    return values
 
 
 @allocating_kernel
@@ -77,7 +89,16 @@ def _running_event_rates(codes: np.ndarray, events: np.ndarray, n_known: np.ndar
     return rates
 
 
-@allocating_kernel
+class _Search(NamedTuple):
+    """The search for the best feature: its choice for each item, and its tallies for each feature so far."""
+
+    columns: np.ndarray
+    signs: np.ndarray
+    wins: np.ndarray  # of events' items over earlier items, less their losses
+    drift: np.ndarray  # the same for all items, with one comparison each
+    moves: np.ndarray  # of those comparisons, the ones that were no tie
+
+
 def _choose_features(
     values: np.ndarray, is_text: np.ndarray, events: np.ndarray, n_known: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -87,13 +108,28 @@ def _choose_features(
     at all items, and a number that nearly always moves the same way is passed over.
     """
     n_items, n_features = values.shape
-    columns = np.zeros(n_items, np.int64)
-    signs = np.zeros(n_items)
-    wins = np.zeros(n_features)  # of events' items over earlier items, less their losses
-    drift = np.zeros(n_features)  # the same for all items, with one comparison each
-    moves = np.zeros(n_features)  # of those comparisons, the ones that were no tie
+    search = _Search(np.zeros(n_items, np.int16), np.zeros(n_items, np.int8), *np.zeros((3, n_features)))
     n_compared = 0
-    for item in range(1, n_items):
+    for piece in scratch.pieces(values):
+        n_compared = _search_on(search, values, is_text, events, n_known, piece.start, piece.stop, n_compared)
+    return search.columns, search.signs
+
+
+@allocating_kernel
+def _search_on(
+    search: _Search,
+    values: np.ndarray,
+    is_text: np.ndarray,
+    events: np.ndarray,
+    n_known: np.ndarray,
+    start: int,
+    stop: int,
+    n_compared: int,
+) -> int:
+    """Choose for the items from `start` to `stop`, and give the new count of comparisons with events' items."""
+    columns, signs, wins, drift, moves = search
+    n_features = values.shape[1]
+    for item in range(max(start, 1), stop):
         other = item - 1 - int(uniform(0, item) * min(item, WINDOW))
         for column in range(n_features):
             move = _compare(values[item, column], values[other, column])
@@ -114,7 +150,7 @@ def _choose_features(
                 best = abs(lead)
                 columns[item] = column
                 signs[item] = np.sign(lead)
-    return columns, signs
+    return n_compared
 
 
 @inline
@@ -134,14 +170,22 @@ def _compare(one: float, other: float) -> int:
     return int(one > other) - int(one < other)
 
 
-@allocating_kernel
 def _running_ranks(values: np.ndarray, columns: np.ndarray, breaks_ties: bool) -> np.ndarray:
     """Each item's rank in its own column among the items just before it. A gap ties with all."""
     ranks = np.full(len(values), 0.5)
+    for piece in scratch.pieces(values):
+        _rank_on(ranks, values, columns, breaks_ties, max(piece.start, 1), piece.stop)
+    return ranks
+
+
+@allocating_kernel
+def _rank_on(
+    ranks: np.ndarray, values: np.ndarray, columns: np.ndarray, breaks_ties: bool, first: int, stop: int
+) -> None:
     window = np.full(-(-WINDOW // WIDTH) * WIDTH, math.nan)
-    for item in range(1, len(values)):
+    for item in range(first, stop):
         column = columns[item]
-        first_new = item - 1 if column == columns[item - 1] else max(item - WINDOW, 0)
+        first_new = item - 1 if item > first and column == columns[item - 1] else max(item - WINDOW, 0)
         for other in range(first_new, item):
             window[other % WINDOW] = values[other, column]
         below = lanes.full(0.0)
@@ -156,4 +200,3 @@ def _running_ranks(values: np.ndarray, columns: np.ndarray, breaks_ties: bool) -
             ranks[item] = (n_below + uniform(1, item) * (n_tied + 1)) / (size + 1)
         else:
             ranks[item] = (n_below + n_tied / 2) / size
-    return ranks

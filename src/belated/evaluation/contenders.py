@@ -1,10 +1,12 @@
 """What is judged: each model's scores, the baseline's and a rival's, all flagging by the same budget or costs."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from belated.compiled import allocating_kernel
+from belated.data import scratch
 from belated.evaluation.baseline import FLAGGED_SHARE, best_single_feature, running_ranks, size_rule
 from belated.evaluation.question import Question
 from belated.stream.history import History
@@ -39,9 +41,16 @@ class Contender(NamedTuple):
         return Contender(self.by_kind[kind], self.flag, self.by_kind[kind], True)
 
     def select(self, rows: np.ndarray | slice) -> "Contender":
-        chance = None if self.chance is None else self.chance[rows]
-        by_kind = tuple(each[rows] for each in self.by_kind)
-        return Contender(self.score[rows], self.flag[rows], chance, self.is_calibrated, by_kind)
+        return self._map(lambda values: scratch.take(values, rows))
+
+    def set_aside(self, history: History) -> "Contender":
+        """The same; on disk, if the history is."""
+        return self._map(lambda values: scratch.spilled(values, history.features.is_on_disk))
+
+    def _map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Contender":
+        chance = None if self.chance is None else function(self.chance)
+        by_kind = tuple(map(function, self.by_kind))
+        return Contender(function(self.score), function(self.flag), chance, self.is_calibrated, by_kind)
 
 
 def of_model(
@@ -60,9 +69,10 @@ def of_baseline(history: History, question: Question, size: str | None) -> tuple
         ranks = running_ranks(rule.score)
     else:
         is_soon = question.is_papers | (history.event_time <= history.time + question.horizon)
-        known = history._replace(event_time=np.where(is_soon, history.event_time, np.nan))
+        known = history._replace(event_time=np.where(is_soon, history.event_time, np.nan)).set_aside()
         rule = best_single_feature(known, question.budget)
         ranks = rule.score
+    scratch.evict()
     chance = running_chances(ranks, history, question.horizon)
     if question.budget and not size:
         return Contender(rule.score, rule.flag, chance), rule.description

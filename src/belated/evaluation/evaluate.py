@@ -36,21 +36,16 @@ def judge_replays(
     question: Question,
     extras: Extras = NO_EXTRAS,
 ) -> Evaluation:
-    order = time_order(stream.history.time)
-    is_in_order = (order[1:] > order[:-1]).all()
-    history = stream.history if is_in_order else stream.history.select(order)
-    extras = extras.select(order)
+    history, extras, ordered = _in_time_order(stream.history, extras, replays)
     notes: list[str] = []
-    judged = {
-        name: contenders.of_model(
-            each.score[order], each.flag[order], Offer.CHANCES in models[name].offers, history, question
-        )._replace(by_kind=tuple(chances[order] for chances in each.by_kind.values()))
-        for name, each in replays.items()
-    }
+    judged = {}
+    for name, each in ordered.items():
+        contender = contenders.of_model(each.score, each.flag, Offer.CHANCES in models[name].offers, history, question)
+        judged[name] = contender._replace(by_kind=each.by_kind)
     rival = extras.rival_name
     if rival and extras.rival is not None:
         rival = f"{rival} (rival)" if rival in (*models, BASELINE) else rival
-        judged[rival] = _rival(rival, extras.rival, history, question, notes)
+        judged[rival] = _rival(rival, extras.rival, history, question, notes).set_aside(history)
     size = commit_guru.SIZE if stream.schema.preset else None
     evaluation = judge(history, judged, question, size, rival, Stakes(extras.amount, extras.segments))
     expired = max(each.expired_events for each in replays.values())
@@ -59,6 +54,18 @@ def judge_replays(
         notes.append(f"{expired:,} events came after their item was forgotten. Raise the memory.")
     evaluation.notes.extend([*notes, *_strongest_feature(stream, evaluation, list(models))])
     return evaluation
+
+
+def _in_time_order(
+    history: History, extras: Extras, replays: Mapping[str, Replay]
+) -> tuple[History, Extras, dict[str, Contender]]:
+    said = {
+        name: Contender(each.score, each.flag, by_kind=tuple(each.by_kind.values())) for name, each in replays.items()
+    }
+    order = time_order(history.time)
+    if (order[1:] > order[:-1]).all():
+        return history, extras, said
+    return history.select(order), extras.select(order), {name: each.select(order) for name, each in said.items()}
 
 
 def _rival(name: str, score: np.ndarray, history: History, question: Question, notes: list[str]) -> Contender:

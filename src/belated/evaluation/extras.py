@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.data import kinds
+from belated.data import kinds, scratch
 from belated.data.problems import counted
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
@@ -35,8 +35,8 @@ class Extras(NamedTuple):
     segments: Segments | None = None
 
     def select(self, rows: np.ndarray) -> "Extras":
-        rival, amount = (None if values is None else values[rows] for values in (self.rival, self.amount))
-        segments = self.segments and self.segments._replace(places=self.segments.places[rows])
+        rival, amount = (None if values is None else scratch.take(values, rows) for values in (self.rival, self.amount))
+        segments = self.segments and self.segments._replace(places=scratch.take(self.segments.places, rows))
         return Extras(self.rival_name, rival, amount, segments)
 
 
@@ -50,19 +50,19 @@ def read_extras(reader: Reader, wishes: Wishes) -> Extras:
         reader.require(name, f"Correct {reader.options.spell(option)}.") if name else None
         for option, name in wishes._asdict().items()
     )
-    return Extras(
-        rival.name if rival else None,
-        _read_rival(reader, rival) if rival else None,
-        _read_amounts(reader, amount) if amount else None,
-        _read_segments(reader, by) if by else None,
-    )
+    scores = reader.set_aside(_read_rival(reader, rival)) if rival else None
+    amounts = reader.set_aside(_read_amounts(reader, amount)) if amount else None
+    segments = _read_segments(reader, by) if by else None
+    segments = segments and segments._replace(places=reader.set_aside(segments.places))
+    return Extras(rival.name if rival else None, scores, amounts, segments)
 
 
 def segments_of_numbers(name: str, numbers: np.ndarray) -> Segments:
     """One for each value, or for each quartile if the values are many."""
-    distinct, places = np.unique(numbers, return_inverse=True)
+    distinct = np.unique(numbers)
     if len(distinct) > _MOST_NUMBERED_SEGMENTS:
         return Segments.of_numbers(name, numbers)
+    places = np.searchsorted(distinct, numbers)
     return Segments(name, ["(gap)" if np.isnan(each) else as_text(each) for each in distinct.tolist()], places)
 
 

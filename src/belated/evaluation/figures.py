@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.compiled import allocating_kernel
+from belated.data import scratch
 from belated.evaluation.contenders import Contender
 from belated.evaluation.metrics import BLOCKS, T_95
 from belated.evaluation.question import TOP_SHARE, Question
@@ -67,6 +68,8 @@ def measure_figures(
     truth: np.ndarray, contender: Contender, question: Question, amount: np.ndarray | None = None
 ) -> Figures:
     """The figures of some judged items in time order."""
+    scratch.evict()
+    losses = log_losses(truth, contender.chance)
     blocks = blocks_of(len(truth))
     stake = truth * (1.0 if amount is None else amount)
     items = _totals(blocks, None)
@@ -83,7 +86,7 @@ def measure_figures(
             "flagged": flagged / items,
             "precision": caught / flagged,
             "recall": caught / events,
-            **log_losses(truth, contender.chance),
+            **losses,
         }
         if question.budget:
             figures["precision_at_budget"] = sums.top_events / (budget * items)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data import scratch
 from belated.evaluation import contenders, groups, metrics
 from belated.evaluation.contenders import Contender
 from belated.evaluation.figures import Estimate, Figures, difference, log_losses, value_of
@@ -100,6 +101,7 @@ class Evaluation:
         theirs = self.metrics[over][key]
         if ours is None or theirs is None or self.counts["judged"] < metrics.BLOCKS:
             return Estimate(np.nan, np.nan, np.nan)
+        scratch.evict()
         flags = self.contenders[name].flag, self.contenders[over].flag
         return Estimate.around(ours - theirs, metrics.gmean_margin(self.truth, *flags, self.question.skip), -1, 1)
 
@@ -115,6 +117,7 @@ def judge(
     """Judge the contenders on items in time order. The baseline goes by the feature `size`, or finds its own."""
     end = end_of_data(history.time, history.event_time) if question.as_of is None else question.as_of
     baseline, rule = contenders.of_baseline(history, question, size)
+    baseline = baseline.set_aside(history)
     truth = question.labels(history, end)
     grown = slice(len(truth))
     judged_rows = slice(min(question.skip, len(truth)), len(truth))
@@ -141,10 +144,12 @@ def judge(
     }
     measured = {}
     for name, each in everyone.items():
+        scratch.evict()
         measured[name] = metrics.measure(truth, each.score[grown], each.flag[grown], question.skip)
         measured[name] |= {key: value_of(replicates) for key, replicates in whole.figures[name].items()}
         chance = judged.contenders[name].score[: len(ended)]
         measured[name]["calibration_error"] = metrics.calibration_error(ended, chance) if each.is_calibrated else None
+    scratch.evict()
     segments = stakes.segments and stakes.segments._replace(places=stakes.segments.places[judged_rows])
     delays = history.delays()[history.event_time[~np.isnan(history.event_time)] <= end]
     return Evaluation(

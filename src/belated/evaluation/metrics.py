@@ -214,8 +214,7 @@ def measure(truth: np.ndarray, score: np.ndarray, flag: np.ndarray, skip: int = 
     >>> metrics["auc"], metrics["precision"]
     (0.75, 0.5)
     """
-    negative_recall, positive_recall = faded_recalls(truth, flag)[:, skip:]
-    gmean = np.sqrt(negative_recall * positive_recall)
+    faded = _mean_recalls(truth, flag, skip)
     truth = truth[skip:]
     score = score[skip:]
     flag = flag[skip:]
@@ -225,16 +224,23 @@ def measure(truth: np.ndarray, score: np.ndarray, flag: np.ndarray, skip: int = 
     n_events = int(truth.sum())
     n_flagged = int(flag.sum())
     n_caught = int((truth & flag).sum())
-    has_positives = n_events > 0
-    has_negatives = n_events < n_items
     return {
-        "gmean": _mean(gmean) if has_positives and has_negatives else None,
-        "recall_1": _mean(positive_recall) if has_positives else None,
-        "recall_0": _mean(negative_recall) if has_negatives else None,
+        **faded,
         "precision": n_caught / n_flagged if n_flagged else None,
         "mcc": _matthews_correlation(n_items, n_events, n_flagged, n_caught),
         "auc": auc(truth, score),
         "top_10": caught_in_top(truth, score, share=0.1),
+    }
+
+
+def _mean_recalls(truth: np.ndarray, flag: np.ndarray, skip: int) -> dict[str, float | None]:
+    negative_recall, positive_recall = faded_recalls(truth, flag)[:, skip:]
+    has_positives = truth[skip:].any()
+    has_negatives = not truth[skip:].all()
+    return {
+        "gmean": _mean(np.sqrt(negative_recall * positive_recall)) if has_positives and has_negatives else None,
+        "recall_1": _mean(positive_recall) if has_positives else None,
+        "recall_0": _mean(negative_recall) if has_negatives else None,
     }
 
 

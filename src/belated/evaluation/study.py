@@ -55,7 +55,9 @@ class Study:
 
     def finish(self) -> tuple[Stream, Extras]:
         stream = self.scan.finish(self.with_ids)
-        return stream, self.extras.select(np.searchsorted(self.scan.reader.table.rows, stream.rows))
+        rows = self.scan.reader.table.rows
+        is_whole = len(stream.rows) == len(rows)
+        return stream, self.extras if is_whole else self.extras.select(np.searchsorted(rows, stream.rows))
 
 
 def study_table(

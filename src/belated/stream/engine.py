@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.compiled import available_cores
+from belated.data import scratch
 from belated.data.features import FeatureSpec
 from belated.features.step import NEGATIVE, PRESUMPTION, Step
 from belated.learners.base import Learner, Model, Offer
@@ -41,9 +42,12 @@ class Taken(NamedTuple):
     @classmethod
     def blank(cls, history: History, explain: bool, n_kinds: int) -> "Taken":
         n_rows = len(history.time)
-        reasons = np.full((n_rows, reasons_width(len(history.features.spec.names))), np.nan) if explain else None
-        by_kind = np.full((n_rows, n_kinds), np.nan)
-        return cls(np.full(n_rows, np.nan), np.zeros(n_rows, bool), np.full(n_rows, np.nan), by_kind, reasons)
+
+        def unknown(*row_shape: int) -> np.ndarray:
+            return scratch.full((n_rows, *row_shape), np.nan, history.features.is_on_disk)
+
+        reasons = unknown(reasons_width(len(history.features.spec.names))) if explain else None
+        return cls(unknown(), np.zeros(n_rows, bool), unknown(), unknown(n_kinds), reasons)
 
 
 def schedule_for(model: Model, n_features: int, wait: float, memory: int | None) -> Schedule:
@@ -99,6 +103,13 @@ def steps_of(schedule: Schedule, history: History, rows: np.ndarray) -> Iterator
     """Admit the history's `rows`, some at a time."""
     size = _STEP_CELLS // len(history.features.spec.names)
     size = min(max(size, _SHORTEST_STEP), _LONGEST_STEP)
-    for start in range(0, len(rows), size):
-        part = history.select(rows[start : start + size])
-        yield schedule.admit(part.features.values, part.time, part.endings())
+    # Rows on disk are fetched many steps at a time, since each fetch may have to pass over the whole file.
+    fetched = max(scratch.piece_length(history.features.values), size) if history.features.is_on_disk else size
+    for first in range(0, len(rows), fetched):
+        piece = history.select(rows[first : first + fetched])
+        scratch.evict()
+        for start in range(0, len(piece.time), size):
+            part = piece.select(slice(start, start + size))
+            yield schedule.admit(part.features.values, part.time, part.endings())
+            if scratch.is_on_disk(schedule.features):  # late events touch pages all over the rings
+                scratch.evict()

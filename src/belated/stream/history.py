@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data import scratch
 from belated.data.features import Features
 from belated.stream.endings import CLOSED, endings_of
 
@@ -40,7 +41,7 @@ class Outcomes(NamedTuple):
         return np.where(self.kind != CLOSED, self.time, np.nan)
 
     def select(self, rows: np.ndarray | slice) -> "Outcomes":
-        return Outcomes(self.endings[rows], self.names)
+        return Outcomes(scratch.take(self.endings, rows), self.names)
 
 
 class History(NamedTuple):
@@ -58,10 +59,18 @@ class History(NamedTuple):
 
     def select(self, rows: np.ndarray | slice) -> "History":
         outcomes = self.outcomes and self.outcomes.select(rows)
-        return History(self.features[rows], self.time[rows], self.event_time[rows], outcomes)
+        time = scratch.take(self.time, rows)
+        return History(self.features[rows], time, scratch.take(self.event_time, rows), outcomes)
+
+    def set_aside(self) -> "History":
+        """The same history. If its features are on disk, so is the rest."""
+        if not self.features.is_on_disk:
+            return self
+        outcomes = self.outcomes and self.outcomes._replace(endings=scratch.spilled(self.outcomes.endings))
+        return History(self.features, scratch.spilled(self.time), scratch.spilled(self.event_time), outcomes)
 
     def with_outcomes(self, outcomes: Outcomes) -> "History":
-        return History(self.features, self.time, outcomes.event_time, outcomes)
+        return History(self.features, self.time, outcomes.event_time, outcomes).set_aside()
 
     def all_outcomes(self) -> Outcomes:
         """`outcomes`, or else its events as such."""

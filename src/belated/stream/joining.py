@@ -4,15 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from belated.data.ids import read_ids
+from belated.data import scratch
+from belated.data.ids import NO_ROW, IdIndex
 from belated.data.problems import Problem, counted
 from belated.data.schema import Schema
 from belated.stream import endings
 from belated.stream.events import Events, scan_news
 from belated.stream.history import Outcomes
 from belated.stream.reading import NO_ITEMS, Scan
-
-_NO_ROW = -1
 
 
 def join_news(scan: Scan) -> Scan:
@@ -24,25 +23,20 @@ def join_news(scan: Scan) -> Scan:
         cure = f"Events are joined to their items by id. Name that column with {reader.options.spell('id')}."
         reader.require("id", cure)
         return scan
-    ids = read_ids(reader, scan.columns["id"])
-    row_of = dict(zip(reversed(ids), reversed(range(len(ids))), strict=True))
-    if len(row_of) < len(ids):
-        is_repeat = np.array([row_of[id] != row for row, id in enumerate(ids)]) & reader.sound_rows()
-        reason = "which an earlier row has too, so its events could belong to either"
-        reader.refuse(scan.columns["id"], is_repeat, reason, "Give each item an id of its own.")
+    index = IdIndex(reader, scan.columns["id"])
+    reason = "which an earlier row has too, so its events could belong to either"
+    reader.refuse(scan.columns["id"], index.repeats() & reader.sound_rows(), reason, "Give each item an id of its own.")
     if reader.refusals():
         return scan
-
-    def rows_of(ids: list[str]) -> np.ndarray:
-        return np.fromiter((row_of.get(id, _NO_ROW) for id in ids), np.int64, len(ids))
-
     time = scan.history.time
     span = NO_ITEMS.including(time)
-    readers, news = scan_news(reader.options, scan.schema, span, lambda ids: np.r_[time, np.nan][rows_of(ids)], True)
+    readers, news = scan_news(
+        reader.options, scan.schema, span, lambda ids: np.r_[time, np.nan][index.rows_of(ids)], True
+    )
     for other in readers.values():
         reader.notes += other.notes
         other.notes.clear()
-    history = scan.history.with_outcomes(_joined(scan, news, rows_of(news.ids)))
+    history = scan.history.with_outcomes(_joined(scan, news, index.rows_of(news.ids)))
     return replace(scan, schema=news.schema, history=history, others=readers)
 
 
@@ -64,12 +58,13 @@ def forget_events_of_no_kind(scan: Scan, known: np.ndarray, rows: np.ndarray, sc
 
 def _joined(scan: Scan, news: Events, rows: np.ndarray) -> Outcomes:
     reader = scan.reader
-    is_matched = rows != _NO_ROW
+    is_matched = rows != NO_ROW
     if len(rows) and not is_matched.any():
         fault = f"No id of the events, such as {news.ids[0]!r}, is that of an item."
         reader.problems.append(Problem(fault, "Give both tables the same ids."))
     news = news.select(is_matched)
     rows = rows[is_matched]
+    scratch.evict()
     outcomes = scan.history.endings().copy()
     forget_events_of_no_kind(scan, outcomes, rows[news.kind != endings.RETRACTED], news.schema)
     answers = endings.settle(outcomes, rows, news.time, news.kind)

@@ -6,16 +6,18 @@ from typing import Any
 
 import numpy as np
 
+from belated.data import scratch
 from belated.data.columns import read_features
 from belated.data.durations import refuse_minutes_for_months
 from belated.data.features import Features
 from belated.data.frames import raw_column, raw_table
 from belated.data.options import Options
 from belated.data.placeholders import Span
-from belated.data.raw import Cells, RawColumn, RawTable
+from belated.data.raw import Cells, LongTexts, RawColumn, RawTable
 from belated.data.reader import Reader
 from belated.data.rows import match_features
 from belated.data.schema import Column, Kind, Schema
+from belated.data.shelves import LongList
 from belated.data.times import read_times
 from belated.data.words import as_text
 from belated.errors import InputError
@@ -40,7 +42,7 @@ class Stream:
     history: History
     rows: np.ndarray
     schema: Schema = field(default_factory=Schema)
-    ids: np.ndarray | None = None
+    ids: np.ndarray | LongTexts | None = None
     texts: Mapping[str, Cells] = field(default_factory=dict)
 
     def text_of(self, name: str, row: int) -> str:
@@ -78,13 +80,17 @@ class Scan:
     def finish(self, with_ids: bool = False) -> Stream:
         """The sound rows; or the first problem as an error, unless bad rows are set aside."""
         is_kept = self.reader.finish() & self.is_valid
-        ids = self.reader.texts(self.columns["id"])[is_kept] if with_ids and "id" in self.columns else None
+        ids = self._ids(is_kept) if with_ids and "id" in self.columns else None
         texts = self._text_cells(is_kept) if with_ids else {}
-        return Stream(_only(self.history, is_kept), self.reader.table.rows[is_kept], self.schema, ids, texts)
+        return Stream(_only(self.history, is_kept), _kept(self.reader.table.rows, is_kept), self.schema, ids, texts)
+
+    def _ids(self, is_kept: np.ndarray) -> np.ndarray | LongTexts:
+        cells = _kept_cells(self.columns["id"], is_kept)
+        return LongTexts(cells) if isinstance(cells.values, LongList) else cells.map(as_text, object)
 
     def _text_cells(self, is_kept: np.ndarray) -> dict[str, Cells]:
         names = [column.name for column in self.schema.features if column.kind == Kind.TEXT]
-        return {name: raw.select(is_kept).cells for name in names if (raw := self.reader.table.find(name))}
+        return {name: _kept_cells(raw, is_kept) for name in names if (raw := self.reader.table.find(name))}
 
 
 def scan_given(
@@ -195,6 +201,14 @@ def _read_given_features(reader: Reader, schema: Schema) -> tuple[Schema, Featur
         if place not in by_place:
             raise InputError(f"There is no column {name!r}. Add it, empty if need be.")
     return read_features(reader, schema, [by_place[place] for place in range(len(by_place))])
+
+
+def _kept_cells(raw: RawColumn, is_kept: np.ndarray) -> Cells:
+    return Cells(raw.cells.values, _kept(raw.cells.places, is_kept))
+
+
+def _kept(values: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    return values if is_kept.all() else scratch.take(values, is_kept)
 
 
 def _only(history: History, is_kept: np.ndarray) -> History:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from belated.data import scratch
 from belated.data.durations import Duration, as_duration
 from belated.data.options import Options
 from belated.errors import require_count
@@ -140,12 +141,15 @@ def replay_history(
     spec = history.features.spec
     schedule = schedule_for(model, len(spec.names), wait, memory)
     learner = start_learner(model, spec, wait, history.kinds)
-    order = time_order(history.time)
+    is_on_disk = history.features.is_on_disk
+    schedule.may_spill = is_on_disk
+    order = scratch.spilled(time_order(history.time), is_on_disk)
     taken = Taken.blank(history, explain, n_scored_kinds(model, history.kinds))
     take_rows(schedule, learner, history, order, taken, threads=threads, progress=progress)
-    suspicion = np.full(len(order), np.nan)
-    items = schedule.presumed()
-    suspicion[order[items]] = learner.suspicion(schedule.features, items, schedule.clock)
+    suspicion = scratch.full(order.shape, np.nan, is_on_disk)
+    for items in schedule.presumed_in_pieces():
+        suspicion[order[items]] = learner.suspicion(schedule.features, items, schedule.clock)
+        scratch.evict()
     reasons = named_reasons(taken.reasons, model, spec, wait)
     by_kind = named_kinds(taken.by_kind, history.kinds)
     return Replay(taken.score, taken.flag, taken.doubt, suspicion, reasons, schedule.expired_events, by_kind)

@@ -1,12 +1,14 @@
 """The label schedule: which labels fall due before which item. It takes one item at a time, or many."""
 
 import math
+from collections.abc import Iterator
 from copy import copy
 from typing import Self
 
 import numpy as np
 
 from belated.compiled import Record, inline, kernel
+from belated.data import scratch
 from belated.errors import require_count
 from belated.features.step import CLOSING, NEGATIVE, POSITIVE, PRESUMPTION, RETRACTION, SCORE, TURN, Step, lengthened
 from belated.io.archive import require_sound
@@ -15,6 +17,8 @@ from belated.stream.endings import CLOSED, ENDING, RETRACTED
 
 # How many of the latest items can still take an event once their wait has ended.
 DEFAULT_MEMORY = 1_000_000
+# Rings that have to grow for more than this move to disk, if they may. They can be twice as long as their items need.
+MOST_BYTES_IN_MEMORY = 300 << 20
 
 # The status of a remembered item.
 WAITING = 0  # its wait has not ended, and no outcome is reported
@@ -26,6 +30,7 @@ SURELY_NEGATIVE = 3  # it is closed
 _NEEDS_ROOM = -1
 # An item may come with a retracted event, its retraction, and a later outcome.
 _MOST_NEWS_OF_AN_ITEM = 3
+_ITEMS_IN_A_PIECE = 1 << 20
 
 ITEM = np.dtype(
     [
@@ -63,6 +68,9 @@ class Schedule:
         wait: The seconds after which an item with no event is presumed negative.
         memory: How many of the latest items can still take an event.
         open_for: The seconds for which an item is remembered even if it is not among those.
+
+    Attributes:
+        may_spill: Whether large rings move to disk.
     """
 
     def __init__(self, n_features: int, wait: float, memory: int = DEFAULT_MEMORY, open_for: float = 0.0) -> None:
@@ -78,6 +86,7 @@ class Schedule:
         self.features = np.zeros((1, n_features))
         self.events = np.zeros(1, heap.ENTRY)
         self._turns = np.empty(0, TURN)
+        self.may_spill = False
 
     @property
     def expired_events(self) -> int:
@@ -106,7 +115,15 @@ class Schedule:
 
     def presumed(self) -> np.ndarray:
         """The remembered items whose wait has ended, that are not closed, and that had no event before the clock."""
-        items = np.arange(self.remembered().start, self.state["first_waiting"].item())
+        return self._presumed_among(np.arange(self.remembered().start, self.state["first_waiting"].item()))
+
+    def presumed_in_pieces(self) -> Iterator[np.ndarray]:
+        """`presumed`, so few at a time that work on them takes little memory."""
+        stop = self.state["first_waiting"].item()
+        for start in range(self.remembered().start, stop, _ITEMS_IN_A_PIECE):
+            yield self._presumed_among(np.arange(start, min(start + _ITEMS_IN_A_PIECE, stop)))
+
+    def _presumed_among(self, items: np.ndarray) -> np.ndarray:
         ending = self.endings[items % len(self.endings)]
         return items[(ending["time"] >= self.clock) & (ending["kind"] != CLOSED)]
 
@@ -204,11 +221,25 @@ class Schedule:
         """Make room for `n_new` more items, and their news."""
         n_items = len(self.remembered()) + n_new
         n_events = self.state["queued_events"].item() + _MOST_NEWS_OF_AN_ITEM * n_new
-        self.items = lengthened(self.items, n_items)
-        self.endings = lengthened(self.endings, n_items)
-        self.features = lengthened(self.features, n_items)
+        item_bytes = ITEM.itemsize + ENDING.itemsize + self.features[0].nbytes
+        is_too_large = self.may_spill and n_items * item_bytes > MOST_BYTES_IN_MEMORY
+        lengthen = _lengthened_on_disk if is_too_large else lengthened
+        self.items = lengthen(self.items, n_items)
+        self.endings = lengthen(self.endings, n_items)
+        self.features = lengthen(self.features, n_items)
         self.events = lengthened(self.events, n_events)
         self._turns = np.empty(_most_turns(len(self.items), len(self.events)), TURN)
+
+
+def _lengthened_on_disk(ring: np.ndarray, length: int) -> np.ndarray:
+    """As `lengthened`, in a temporary file."""
+    if len(ring) >= length:
+        return ring
+    longer = scratch.on_disk((2 ** (length - 1).bit_length(), *ring.shape[1:]), ring.dtype)
+    for copy_of_ring in longer.reshape(-1, *ring.shape):
+        for piece in scratch.pieces(copy_of_ring):
+            copy_of_ring[piece] = ring[piece]
+    return longer
 
 
 @kernel

@@ -37,7 +37,7 @@ class Methods:
         experience = Experience.sample(known)
         self._bands = experience.bands
         self._start = self._bands.locate(known.open_age)
-        columns = np.ascontiguousarray(known.features.values[experience.rows].T)
+        columns = np.ascontiguousarray(known.features[experience.rows].values.T)
         self._cuts = list(map(Levels.fit, columns, known.features.spec.is_text))
         levels = list(map(Levels.of, self._cuts, columns))
         self.timing_feature = timing_feature(experience, levels, known.horizon)
