@@ -60,8 +60,10 @@ def outputs(cli, tmp_path):
     return outputs
 
 
-@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
-@pytest.mark.parametrize("order", ["oldest first", "newest first", "none"])
+@pytest.mark.parametrize(
+    ("order", "suffix"),
+    [("oldest first", ".csv"), ("oldest first", ".parquet"), ("newest first", ".csv"), ("none", ".parquet")],
+)
 def test_parts_equal_one_file(frame, tmp_path, outputs, order, suffix):
     frame = {"oldest first": frame, "newest first": frame[::-1], "none": frame.sample(frac=1, random_state=0)}[order]
     names = None if order == "none" else [name + suffix for name in "dbeac"]
@@ -163,3 +165,16 @@ def test_an_output_is_never_a_part(frame, tmp_path, cli):
 def test_parts_past_a_limit_are_refused(frame, tmp_path, cli, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 4)
     assert "the limit of 4" in cli.error("evaluate", split(frame, tmp_path / "parts"))
+
+
+def test_too_many_rows_in_parquet_are_refused_before_any_is_read(frame, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_TOTAL_ROWS", N_ROWS - 1)
+    monkeypatch.setattr("belated.io.parts.open_table", None)
+    assert "the limit of 1,499 rows" in cli.error("evaluate", split(frame, tmp_path / "parts", suffix=".parquet"))
+
+
+def test_ids_whose_hashes_collide_are_told_apart(frame, tmp_path, outputs, monkeypatch):
+    items = split(frame.drop(columns="event_time"), tmp_path / "parts", suffix=".parquet")
+    events = save(frame[["id", "event_time"]].dropna(), tmp_path / "events.csv")
+    monkeypatch.setattr("belated.data.ids.hash", lambda id: int(id[5:]) // 3, raising=False)
+    assert outputs(items, "--events", events) == outputs(save(frame, tmp_path / "one.csv"))

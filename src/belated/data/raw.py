@@ -141,6 +141,19 @@ class RawColumn:
         return self.peek(row) if self.peek else self.cells.values[self.cells.places[row]]
 
 
+class Origins(NamedTuple):
+    """The parts behind a joined table.
+
+    Attributes:
+        file_of, locate: A row number's file, and its place in words.
+        close: Frees the memory of a part that was opened again to show a row.
+    """
+
+    file_of: Callable[[int], str]
+    locate: Callable[[int], str]
+    close: Callable[[], None]
+
+
 @dataclass
 class RawTable:
     """Named columns of equal length.
@@ -153,7 +166,7 @@ class RawTable:
         matrix: The array whose columns these are, if there is one.
         repeats: For each name that the source repeats, the columns that it was given to.
         is_one_item: Whether it is a dict, which has no row to name.
-        file_of, locate_in_part: For a table that was joined from parts, a row number's file, and its place in words.
+        origins: Where its rows come from, if it was joined from parts.
     """
 
     columns: list[RawColumn]
@@ -165,13 +178,12 @@ class RawTable:
     matrix: np.ndarray | None = None
     repeats: dict[str, list[RawColumn]] = field(default_factory=dict)
     is_one_item: bool = False
-    file_of: Callable[[int], str] | None = None
-    locate_in_part: Callable[[int], str] | None = None
+    origins: Origins | None = None
 
     @property
     def is_on_disk(self) -> bool:
         """Whether its columns are, so that what is read from them should be too."""
-        return self.file_of is not None
+        return self.origins is not None
 
     @cached_property
     def _by_key(self) -> dict[str, RawColumn]:
@@ -192,6 +204,6 @@ class RawTable:
         """Where the row with this number is, to start a sentence with."""
         if self.is_one_item:
             return "The item"
-        if self.locate_in_part:
-            return self.locate_in_part(row)
+        if self.origins:
+            return self.origins.locate(row)
         return f"Line {self.line_of(row)} (row {row})" if self.line_of else f"Row {row}"

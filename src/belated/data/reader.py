@@ -58,14 +58,21 @@ class Reader:
 
     def survey(self, raw: RawColumn) -> Survey:
         if raw not in self._surveys:
-            self._release()
+            self.release()
             self._surveys[raw] = Survey(raw.cells)
         return self._surveys[raw]
 
     def set_aside(self, values: np.ndarray) -> np.ndarray:
         """What was read from a column. Of a table on disk, it goes there too, and the memory that it took is freed."""
-        self._release()
+        self.release()
         return scratch.spilled(values, self.table.is_on_disk)
+
+    def release(self) -> None:
+        """Of a table on disk, free the memory that reading has taken so far."""
+        if self.table.origins:
+            self.table.origins.close()
+            self._surveys.clear()
+            scratch.evict()
 
     def is_deciding(self, raw: RawColumn) -> bool:
         """Whether no earlier data has settled the column's kind."""
@@ -207,11 +214,6 @@ class Reader:
         if self.table.is_one_item:
             return holds
         return f"{self.table.locate(int(self.table.rows[rows.argmax()]))}, column {holds}"
-
-    def _release(self) -> None:
-        if self.table.is_on_disk:
-            self._surveys.clear()
-            scratch.evict()
 
     def _find_shown(self, spelling: str, shown_by: Callable[[RawColumn], str | None]) -> _Shown:
         shown = _Shown(set(), set())

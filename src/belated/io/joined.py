@@ -12,7 +12,7 @@ import numpy as np
 
 from belated.data import scratch
 from belated.data.problems import counted
-from belated.data.raw import Cells, RawColumn, RawTable
+from belated.data.raw import Cells, Origins, RawColumn, RawTable
 from belated.data.shelves import LongList
 from belated.data.words import name_key
 from belated.io.parts import Part, PartColumn
@@ -44,7 +44,7 @@ def join_parts(parts: Sequence[Part]) -> RawTable:
 
     def line_of(row: int) -> int | None:
         part, own_row = part_of(row)
-        lines = part.reopen(part.path).line_of if part.has_lines else None
+        lines = part.opener.open(part.path).line_of if part.has_lines else None
         return lines(own_row) if lines else None
 
     def locate(row: int) -> str:
@@ -63,8 +63,7 @@ def join_parts(parts: Sequence[Part]) -> RawTable:
         ],
         separator=";" if any(part.separator == ";" for part in parts) else first.separator,
         repeats={key: [columns[each] for each in group] for key, group in first.repeats.items()},
-        file_of=lambda row: str(part_of(row)[0].path),
-        locate_in_part=locate,
+        origins=Origins(lambda row: str(part_of(row)[0].path), locate, first.opener.close),
     )
 
 

@@ -1,6 +1,7 @@
 """A Parquet file as a raw table. A number or a time keeps its type."""
 
 import re
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -29,6 +30,19 @@ def read_parquet(data: bytes) -> RawTable:
         raise InputError("The file is not a whole Parquet file. Export or download it again.") from None
     columns = [_column(name, kind, array) for (name, kind), array in zip(kinds.items(), arrays, strict=True)]
     return RawTable(columns, np.arange(n_rows))
+
+
+def read_shape(paths: list[Path]) -> tuple[int, int]:
+    """The files' rows in all, and the first one's columns. A broken file gives none, and is named when it is read."""
+    if not paths:
+        return 0, 0
+    database = Database()
+    names = list(map(literal, paths))
+    try:
+        [(n_rows,)] = database.rows(f"SELECT sum(num_rows) FROM parquet_file_metadata([{', '.join(names)}])")
+        return n_rows, len(database.rows(f"DESCRIBE FROM read_parquet({names[0]}, hive_partitioning = false)"))
+    except duckdb.Error:
+        return 0, 0
 
 
 def _expression(column: str, kind: str) -> str:

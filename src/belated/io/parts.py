@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,10 +16,28 @@ from belated.errors import InputError
 from belated.io import limits
 from belated.io.folders import find_parts
 from belated.io.header import Wanted
-from belated.io.sources import open_table
+from belated.io.sources import open_table, stated_shape
 
 # Makes a progress bar, given a description and a total.
 Working = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
+
+
+class Opener:
+    """Reads parts as files, and holds only the latest."""
+
+    def __init__(self, wanted: Wanted) -> None:
+        self._wanted = wanted
+        self._held: dict[Path, RawTable] = {}
+
+    def open(self, path: Path) -> RawTable:
+        if path not in self._held:
+            self.close()
+            with _naming(path):
+                self._held[path] = open_table(path, self._wanted)
+        return self._held[path]
+
+    def close(self) -> None:
+        self._held.clear()
 
 
 class PartColumn(NamedTuple):
@@ -48,7 +65,7 @@ class Part:
         extent: How many row numbers it uses, with those of its empty and ragged rows.
         rows_place: Where the numbers of its `n_rows` whole rows are on the shelf.
         repeats: As in a raw table, by the columns' keys.
-        reopen: Reads a part's file again, for what is seldom needed: its lines, and its numbers as they were written.
+        opener: Reads its file again, for what is seldom needed: its lines, and its numbers as they were written.
     """
 
     path: Path
@@ -62,14 +79,14 @@ class Part:
     problems: list[Problem]
     repeats: dict[str, list[str]]
     shelf: Shelf
-    reopen: Callable[[Path], RawTable]
+    opener: Opener
 
     def cells(self, key: str) -> Cells:
         column = self.columns[key]
         return self.shelf[column.place] if column.dtype is None else self.reopened_column(key).cells
 
     def reopened_column(self, key: str) -> RawColumn:
-        table = self.reopen(self.path)
+        table = self.opener.open(self.path)
         raw = table.find(key)
         if raw is None or len(table.rows) != self.n_rows:
             raise InputError(f"{self.path} changed while it was being read. Run the command again.")
@@ -80,17 +97,15 @@ def read_parts(path: Path, wanted: Wanted, working: Working | None = None) -> li
     """Those of a folder or a pattern, by name. Files with no rows are left out, unless all are such."""
     paths = find_parts(path)
     sizes = [each.stat().st_size for each in paths]
-    for each, size in zip(paths, sizes, strict=True):
-        with _naming(each):
-            limits.require_bytes(size)
+    _require_room(paths, sizes)
     shelf = Shelf()
-    reopen = lru_cache(1)(lambda path: _open(path, wanted))
+    opener = Opener(wanted)
     parts: list[Part] = []
     empty: list[Part] = []
     n_rows = 0
     with working("Reading", sum(sizes)) if working else nullcontext(None) as advance:
         for each, size in zip(paths, sizes, strict=True):
-            part = _shelve(each, _open(each, wanted), shelf, reopen)
+            part = _shelve(each, opener, shelf)
             (parts if part.extent or part.problems else empty).append(part)
             if part.extent:
                 _require_same_columns(part, parts[0])
@@ -98,6 +113,7 @@ def read_parts(path: Path, wanted: Wanted, working: Working | None = None) -> li
             limits.require_total(n_rows, len(part.columns))
             if advance:
                 advance(size)
+    opener.close()
     return parts or [max(empty, key=lambda part: len(part.columns))]
 
 
@@ -109,12 +125,16 @@ def _naming(path: Path) -> Iterator[None]:
         raise InputError(f"In {path}: {error}") from None
 
 
-def _open(path: Path, wanted: Wanted) -> RawTable:
-    with _naming(path):
-        return open_table(path, wanted)
+def _require_room(paths: list[Path], sizes: list[int]) -> None:
+    """Refuse at once what the files' sizes, and the footers of those in Parquet, show to be past a limit."""
+    for path, size in zip(paths, sizes, strict=True):
+        with _naming(path):
+            limits.require_bytes(size)
+    limits.require_total(*stated_shape(paths))
 
 
-def _shelve(path: Path, table: RawTable, shelf: Shelf, reopen: Callable[[Path], RawTable]) -> Part:
+def _shelve(path: Path, opener: Opener, shelf: Shelf) -> Part:
+    table = opener.open(path)
     numbered = [table.rows, *(problem.rows for problem in table.problems)]
     return Part(
         path=path,
@@ -128,7 +148,7 @@ def _shelve(path: Path, table: RawTable, shelf: Shelf, reopen: Callable[[Path], 
         problems=[replace(problem, fault=f"In {path}: {problem.fault}") for problem in table.problems],
         repeats={key: [name_key(raw.name) for raw in group] for key, group in table.repeats.items()},
         shelf=shelf,
-        reopen=reopen,
+        opener=opener,
     )
 
 

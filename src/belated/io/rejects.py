@@ -30,7 +30,7 @@ def _records(file: str, reader: Reader) -> list[dict[str, object]]:
         texts.update(zip(problem.rows.tolist(), problem.texts, strict=False))
     records = []
     for row in sorted(causes):
-        own_file = table.file_of(row) if table.file_of else file
+        own_file = table.origins.file_of(row) if table.origins else file
         record: dict[str, object] = {"file": own_file, "row": row, "cause": "; ".join(causes[row])}
         if row in texts:
             record["whole_line"] = texts[row]

@@ -1,6 +1,7 @@
 """From a file of any format to a raw table. The content tells the format; the name does not."""
 
 import glob
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from belated.io.delimited import read_delimited
 from belated.io.header import Wanted
 from belated.io.json_objects import is_json, read_json
 from belated.io.layout import find_layout, with_plain_line_ends
-from belated.io.parquet import read_parquet
+from belated.io.parquet import read_parquet, read_shape
 from belated.io.rows import tidied
 
 _PARQUET = b"PAR1"
@@ -46,6 +47,11 @@ def open_table(path: Path, wanted: Wanted) -> RawTable:
     return tidied(_read_text(text, wanted, path.resolve() if is_as_on_disk else None))
 
 
+def stated_shape(paths: Iterable[Path]) -> tuple[int, int]:
+    """The rows of those files that are plain Parquet, and the first one's columns, without reading their data."""
+    return read_shape([path.resolve() for path in paths if _suits_duckdb(path) and _is_parquet(path)])
+
+
 def require_rows(table: RawTable) -> None:
     if not table.columns:
         raise InputError("The file is empty. Give it a header, and a row for each item.")
@@ -63,6 +69,11 @@ def _read_text(written: str, wanted: Wanted, original: Path | None) -> RawTable:
         return read_arff(text)
     layout = find_layout(text, wanted)
     return read_delimited(layout, original if layout.text is written else None)
+
+
+def _is_parquet(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(_PARQUET)) == _PARQUET
 
 
 def _suits_duckdb(path: Path) -> bool:

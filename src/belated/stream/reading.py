@@ -82,6 +82,8 @@ class Scan:
         is_kept = self.reader.finish() & self.is_valid
         ids = self._ids(is_kept) if with_ids and "id" in self.columns else None
         texts = self._text_cells(is_kept) if with_ids else {}
+        for reader in (self.reader, *self.others.values()):
+            reader.release()
         return Stream(_only(self.history, is_kept), _kept(self.reader.table.rows, is_kept), self.schema, ids, texts)
 
     def _ids(self, is_kept: np.ndarray) -> np.ndarray | LongTexts:
