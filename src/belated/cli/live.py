@@ -50,7 +50,7 @@ def update(
 
     STATE is made if there is none, with the model options given then. ITEMS has the columns id and time, the
     features, and optionally event_time. Running the same files again changes nothing, and gives the same scores.
-    With --events or --retract, a state needs no ITEMS.
+    ITEMS may be a folder or a pattern of parts. With --events or --retract, a state needs no ITEMS.
     """
     from belated.evaluation.study import Asked
     from belated.live import nightly

@@ -21,6 +21,7 @@ from belated.data.survey import Survey
 from belated.data.times import read_times
 from belated.data.words import TRUTHS, name_key
 
+# So many rows decide the kind of a column whose distinct cells are too many for the memory.
 _KIND_SAMPLE = 500_000
 
 
