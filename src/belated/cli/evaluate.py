@@ -33,7 +33,7 @@ _model_options = shared.bundle(
 
 
 @click.command()
-@click.argument("path", metavar="STREAM", type=shared.INPUT)
+@click.argument("path", metavar="STREAM", type=shared.PARTS)
 @_model_options
 @click.option("--skip", type=click.IntRange(0), metavar="N", default=0, help="Leave N first items out of the metrics.")
 @click.option("--as-of", metavar="TIME", help="When the data ends.  [default: its latest time]")
@@ -68,6 +68,7 @@ def evaluate(
     """Replay a history, and judge models on an event within the horizon, beside a trivial baseline.
 
     STREAM has the columns time, event_time (empty where there was no event), optionally id, and features.
+    It is a file, a folder of parts, or a pattern in quotes, such as "exports/*.parquet".
     The events may instead be in a file of their own, and may be outcomes of several kinds.
     """
     from belated.evaluation.extras import Wishes
@@ -98,7 +99,8 @@ def evaluate(
         replay = next(result.replays[name] for name, model in models.items() if Offer.SUSPICION in model.offers)
         ids = {} if result.stream.ids is None else {"id": result.stream.ids}
         columns = {"row": result.stream.rows, **ids, "chance": replay.suspicion}
-        listed = as_records({name: column[replay.suspects(suspects)] for name, column in columns.items()})
+        rows = replay.suspects(suspects)
+        listed = as_records({name: column[rows] for name, column in columns.items()})
     _present(result, listed, as_json, report, path.name)
 
 

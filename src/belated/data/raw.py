@@ -1,6 +1,6 @@
 """A table as its source holds it, before anything is decided. Files, frames and dicts all become one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from belated.data.problems import Problem
-from belated.data.words import name_key
+from belated.data.words import as_text, name_key
 
 # So many first cells tell whether a column repeats itself enough to be worth a dictionary.
 _GLANCE = 2_000
@@ -38,7 +38,7 @@ class Unreadable:
 class Cells(NamedTuple):
     """A column's cells: row i holds `values[places[i]]`. So a value that rows share is read just once."""
 
-    values: list[Any]
+    values: Sequence[Any]
     places: np.ndarray
 
     @classmethod
@@ -60,9 +60,43 @@ class Cells(NamedTuple):
         places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
         return cls(list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)))
 
+    def sample(self, size: int) -> "Cells":
+        """About so many of the rows, evenly spread, with their values in memory."""
+        return self.in_memory(self.places[:: 1 + len(self.places) // size])
+
+    def in_memory(self, places: np.ndarray) -> "Cells":
+        """A cell for each of some places, with only the values that those need."""
+        wanted, new_places = np.unique(places, return_inverse=True)
+        return Cells(list(map(self.values.__getitem__, wanted.tolist())), new_places)
+
     def map(self, function: Callable[[Any], Any], dtype: Any) -> np.ndarray:
         """The function's result for each row."""
         return np.fromiter(map(function, self.values), dtype, len(self.values))[self.places]
+
+
+class LongTexts:
+    """Cells whose values are on disk, as text. It stands for an array of them, and makes one of any rows asked for."""
+
+    def __init__(self, cells: Cells) -> None:
+        self._cells = cells
+
+    def __len__(self) -> int:
+        return len(self._cells.places)
+
+    def __getitem__(self, rows: Any) -> Any:
+        places = self._cells.places[rows]
+        if np.ndim(places) == 0:
+            return as_text(self._cells.values[places])
+        return self._cells.in_memory(places).map(as_text, object)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tolist())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:], dtype)
+
+    def tolist(self) -> list[str]:
+        return self[:].tolist()
 
 
 @dataclass(eq=False)
@@ -74,6 +108,7 @@ class RawColumn:
         mark: The decimal mark that `numbers` were parsed with; None if the source stores numbers as such.
         moments: The cells as datetime64, if the source stores them as such.
         is_categorical: Whether the source declares it to be categories.
+        peek: Gives one row's cell, where loading them all for it would cost too much.
     """
 
     name: str
@@ -82,6 +117,7 @@ class RawColumn:
     mark: str | None = None
     moments: np.ndarray | None = None
     is_categorical: bool = False
+    peek: Callable[[int], Any] | None = None
 
     @classmethod
     def of(cls, name: str, cells: list[Any], is_categorical: bool = False) -> "RawColumn":
@@ -99,10 +135,23 @@ class RawColumn:
 
         numbers = None if self.numbers is None else self.numbers[rows]
         moments = None if self.moments is None else self.moments[rows]
-        return replace(self, load=load, numbers=numbers, moments=moments)
+        return replace(self, load=load, numbers=numbers, moments=moments, peek=None)
 
     def cell(self, row: int) -> Any:
-        return self.cells.values[self.cells.places[row]]
+        return self.peek(row) if self.peek else self.cells.values[self.cells.places[row]]
+
+
+class Origins(NamedTuple):
+    """The parts behind a joined table.
+
+    Attributes:
+        file_of, locate: A row number's file, and its place in words.
+        close: Frees the memory of a part that was opened again to show a row.
+    """
+
+    file_of: Callable[[int], str]
+    locate: Callable[[int], str]
+    close: Callable[[], None]
 
 
 @dataclass
@@ -117,6 +166,7 @@ class RawTable:
         matrix: The array whose columns these are, if there is one.
         repeats: For each name that the source repeats, the columns that it was given to.
         is_one_item: Whether it is a dict, which has no row to name.
+        origins: Where its rows come from, if it was joined from parts.
     """
 
     columns: list[RawColumn]
@@ -128,6 +178,12 @@ class RawTable:
     matrix: np.ndarray | None = None
     repeats: dict[str, list[RawColumn]] = field(default_factory=dict)
     is_one_item: bool = False
+    origins: Origins | None = None
+
+    @property
+    def is_on_disk(self) -> bool:
+        """Whether its columns are, so that what is read from them should be too."""
+        return self.origins is not None
 
     @cached_property
     def _by_key(self) -> dict[str, RawColumn]:
@@ -148,4 +204,6 @@ class RawTable:
         """Where the row with this number is, to start a sentence with."""
         if self.is_one_item:
             return "The item"
+        if self.origins:
+            return self.origins.locate(row)
         return f"Line {self.line_of(row)} (row {row})" if self.line_of else f"Row {row}"

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data import scratch
 from belated.data.categories import code_in
 from belated.data.numbers import read_numbers
 from belated.data.options import DECIMAL_MARKS, Advice, Options
@@ -57,8 +58,21 @@ class Reader:
 
     def survey(self, raw: RawColumn) -> Survey:
         if raw not in self._surveys:
+            self.release()
             self._surveys[raw] = Survey(raw.cells)
         return self._surveys[raw]
+
+    def set_aside(self, values: np.ndarray) -> np.ndarray:
+        """What was read from a column. Of a table on disk, it goes there too, and the memory that it took is freed."""
+        self.release()
+        return scratch.spilled(values, self.table.is_on_disk)
+
+    def release(self) -> None:
+        """Of a table on disk, free the memory that reading has taken so far."""
+        if self.table.origins:
+            self.table.origins.close()
+            self._surveys.clear()
+            scratch.evict()
 
     def is_deciding(self, raw: RawColumn) -> bool:
         """Whether no earlier data has settled the column's kind."""
