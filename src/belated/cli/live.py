@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from belated.cli import reading, shared
+from belated.cli import reading, shared, status
 from belated.errors import InputError
 from belated.report.terminal import progress_bar, show, show_csv, show_json, tell
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from belated.live.nightly import Night
     from belated.stream.reading import Scan
 
+_TERMS = ("budget", "miss_cost", "false_alarm_cost")
 _feed_options = shared.bundle(
     reading.outcome_options,
     shared.predictions_option,
@@ -29,6 +30,7 @@ _feed_options = shared.bundle(
 @click.argument("items", type=shared.PARTS, required=False)
 @_feed_options
 @shared.suspects_option
+@click.option("--fail-on-alarm", is_flag=True, help="Exit 3 and save nothing if the feed looks broken.")
 @click.option("--model", "name", type=shared.MODEL_NAME, default=shared.DEFAULT_MODEL)
 @shared.hindsight_options
 @shared.settings_option
@@ -44,6 +46,7 @@ def update(
     explain: bool,
     as_json: bool,
     suspects: int,
+    fail_on_alarm: bool,
     **options: Any,
 ) -> None:
     """Score new items, learn from new events, and save.
@@ -51,6 +54,7 @@ def update(
     STATE is made if there is none, with the model options given then. ITEMS has the columns id and time, the
     features, and optionally event_time. Running the same files again changes nothing, and gives the same scores.
     ITEMS may be a folder or a pattern of parts. With --events or --retract, a state needs no ITEMS.
+    A new --budget or cost holds from these items on.
     """
     from belated.evaluation.study import Asked
     from belated.live import nightly
@@ -61,12 +65,13 @@ def update(
 
     how_to_read, rejects = reading.take_options(options)
     shared.check_outputs([state, predictions, rejects], [items])
-    if items is None and not (how_to_read.events or how_to_read.retract):
+    has_terms = any(options[name] is not None for name in _TERMS)
+    if items is None and not (how_to_read.events or how_to_read.retract or has_terms):
         raise InputError("There is nothing to update with. Give ITEMS, --events or --retract.")
     with locked(state, lambda: tell("Waiting for another update of this state.")):
         if state.exists():
             monitor = Monitor.load(state)
-            _require_same_model(monitor, options)
+            _change_terms(monitor, _require_same_model(monitor, options))
             scan = nightly.scan_items(monitor, items, how_to_read, progress_bar)
             night = nightly.check_night(monitor, scan, items)
         elif items is None:
@@ -78,12 +83,18 @@ def update(
         _tell_of_night(monitor, scan, night, rejects, has_items=items is not None)
         with shared.working("Updating") as advance:
             scores, changes = _feed(monitor, night, explain, advance)
+            alarms = monitor.alarms(max(changes["items"], 0))
+            status.tell_alarms(alarms)
+            if alarms and fail_on_alarm:
+                tell("Nothing was saved. To take these items all the same, leave out --fail-on-alarm.")
+                raise SystemExit(status.ALARM_EXIT_CODE)
             chances = monitor.suspects(suspects) if suspects else {}
             evaluation = monitor.evaluate(commit_guru.size_feature(monitor.model) if monitor.schema.preset else None)
             monitor.save(state)
     counts = monitor.counts()
     listed = [{"id": id, "chance": chance} for id, chance in chances.items()]
     document = {"counts": counts, "evaluation": streams.as_document(evaluation), "suspects": listed}
+    document["alarms"] = [alarm._asdict() for alarm in alarms]
     if items or predictions or as_json:
         _print_scores(night, scores, predictions, document if as_json else None)
     if not as_json:
@@ -139,8 +150,8 @@ def _feed(
     return scores, changes
 
 
-def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> None:
-    """Take the model's options out of the command's. A job may repeat them every night, but not change them."""
+def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> dict[str, float]:
+    """Take the model's options out of the command's. Only a budget or costs may change, and those are given back."""
     from belated.data.durations import as_duration
 
     saved: dict[str, Any] = {
@@ -154,6 +165,7 @@ def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> None:
         value = options.pop(name)
         if click.get_current_context().get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
             given[name] = value
+    terms = {name: given.pop(name) for name in _TERMS if name in given}
     for name, value in given.items():
         pair: tuple[Any, Any] = value, saved.get(name)
         if name in ("wait", "horizon") and None not in pair:
@@ -163,6 +175,18 @@ def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> None:
             raise InputError(
                 f"This state was made with another {what}, which is fixed. Leave that out, or start a new state."
             )
+    return terms
+
+
+def _change_terms(monitor: "Monitor", terms: dict[str, float]) -> None:
+    """A cost that is given alone leaves the other as it was."""
+    if not terms:
+        return
+    before = monitor.model.terms
+    costs = {} if "budget" in terms else {"miss_cost": before.miss_cost, "false_alarm_cost": before.false_alarm_cost}
+    monitor.set_terms(**(costs | terms))
+    if monitor.model.terms != before:
+        tell("The new budget or costs set the flags from here on.")
 
 
 def _print_scores(night: "Night", scores: "Scores", predictions: Path | None, document: dict[str, Any] | None) -> None:
