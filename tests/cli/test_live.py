@@ -95,7 +95,7 @@ def test_a_night_with_only_events(cli, history, save, state, write):
         (lambda new: new.drop(columns="b"), [], "no column 'b'"),
         (lambda new: new, ["--wait", "3d"], "another wait"),
         (lambda new: new, ["--model", "ob"], "another model"),
-        (lambda new: new, ["--budget", "5%"], "another budget"),
+        (lambda new: new, ["--seed", "3"], "another seed"),
     ],
 )
 def test_a_bad_batch_changes_nothing(cli, history, save, state, change, options, message):
