@@ -61,7 +61,6 @@ def update(
     from belated.live.locks import locked
     from belated.live.monitor import Monitor
     from belated.report import live, streams
-    from belated.stream import commit_guru
 
     how_to_read, rejects = reading.take_options(options)
     shared.check_outputs([state, predictions, rejects], [items])
@@ -89,7 +88,7 @@ def update(
                 tell("Nothing was saved. To take these items all the same, leave out --fail-on-alarm.")
                 raise SystemExit(status.ALARM_EXIT_CODE)
             chances = monitor.suspects(suspects) if suspects else {}
-            evaluation = monitor.evaluate(commit_guru.size_feature(monitor.model) if monitor.schema.preset else None)
+            evaluation = monitor.evaluate(monitor.size_feature())
             monitor.save(state)
     counts = monitor.counts()
     listed = [{"id": id, "chance": chance} for id, chance in chances.items()]

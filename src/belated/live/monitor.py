@@ -334,6 +334,10 @@ class Monitor:
             raise InputError("There are no items to judge yet.")
         return record.evaluate(size)
 
+    def size_feature(self) -> str | None:
+        """The feature that a preset's baseline goes by; None without a preset."""
+        return commit_guru.size_feature(self.model) if self.schema.preset else None
+
     def alarms(self, latest: int | None = None) -> list[Alarm]:
         """The signs that the feed or the model is broken, with nothing changed.
 
@@ -344,14 +348,14 @@ class Monitor:
         latest = USUAL_NIGHT if latest is None else latest
         require_count("latest", latest, 0, sys.maxsize)
         with self._lock:
-            evidence = Evidence.of(self._guarded.run, int(latest), self._question(), self._size_feature())
+            evidence = Evidence.of(self._guarded.run, int(latest), self._question(), self.size_feature())
         return find_alarms(evidence)
 
     def summary(self, n_suspects: int = 10) -> Summary:
         """The counts, the performance by period, the alarms and the likeliest suspects, all as of one moment."""
         require_count("n_suspects", n_suspects, 0, sys.maxsize)
         with self._lock:
-            size = self._size_feature()
+            size = self.size_feature()
             record = Record.of(self._guarded.run, self._question())
             evidence = Evidence.of(self._guarded.run, USUAL_NIGHT, record.question, size)
             counts = self.counts()
@@ -451,10 +455,6 @@ class Monitor:
         return Question(
             self.wait, self.horizon, terms.budget, terms.miss_cost, terms.false_alarm_cost, is_papers=is_papers
         )
-
-    def _size_feature(self) -> str | None:
-        """The feature that a preset's baseline goes by."""
-        return commit_guru.size_feature(self.model) if self.schema.preset else None
 
     def _begin_change(self, schema: Schema) -> None:
         self._require_whole()

@@ -1,6 +1,5 @@
 """The service's JSON requests, as calls of a monitor. Reading a journal makes the very same calls."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -118,7 +117,9 @@ def catch_up(monitor: "Monitor", entries: list[Entry]) -> None:
     """Take a journal's entries. One that was refused when it came is refused again."""
     for start in range(0, len(entries), _ENTRIES_PARSED_AT_ONCE):
         part = entries[start : start + _ENTRIES_PARSED_AT_ONCE]
-        deque(perform_all(monitor, [parse(entry.action, entry.body, entry.time) for entry in part]), maxlen=0)
+        requests = [parse(entry.action, entry.body, entry.time) for entry in part]
+        for _ in perform_all(monitor, requests):
+            pass  # the answers were given when the requests came
 
 
 def _single_items(requests: Iterable[Request]) -> Iterator[Given]:

@@ -5,13 +5,12 @@ from dataclasses import dataclass, fields
 from operator import attrgetter, sub
 from typing import TYPE_CHECKING
 
-from belated.git.history.lines import DECLARATIONS
+from belated.git.history.lines import DECLARATIONS, TAB_WIDTH
 from belated.git.history.paths import CODE, TESTS
 
 if TYPE_CHECKING:
     from belated.git.history.edits import FileEdit
 
-_TAB_WIDTH = 4
 _SHORTEST_STATEMENT = 4  # characters; a shorter line holds only brackets
 _BRANCHES = (b"if ", b"if(", b"unless ")
 _COMPARISONS = (b"==", b"!=", b" < ", b" > ", b"&&", b"||", b" and ", b" or ")
@@ -85,7 +84,7 @@ def measure(files: list["FileEdit"]) -> Content:
 def _measure_text(content: Content, code: list[bytes]) -> None:
     text = b"\n".join(code)
     lowered = text.lower()
-    lines = text.expandtabs(_TAB_WIDTH).split(b"\n") if b"\t" in text else code
+    lines = text.expandtabs(TAB_WIDTH).split(b"\n") if b"\t" in text else code
     bare = list(map(bytes.lstrip, lines))
     lengths = list(map(len, bare))
     boilerplate = [line for line in bare if len(line) < _SHORTEST_STATEMENT or line.startswith(DECLARATIONS)]

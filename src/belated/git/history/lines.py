@@ -17,6 +17,8 @@ _IS_STRING = 8
 STATE = _BLOCK | _IS_STRING
 N_FLAGS = 4
 
+TAB_WIDTH = 4
+LONGEST_TEXT = 200  # of a line, as it is shown
 DECLARATIONS = (b"import ", b"from ", b"#include", b"use ", b"require", b"package ", b"using ", b"@")
 # How the lines inside a /* comment start, in case its opener was missed.
 _STARRED = (b"* ", b"*/", b"*\t")

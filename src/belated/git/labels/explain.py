@@ -6,11 +6,10 @@ from belated.errors import InputError
 from belated.git.history.blame import clues_in, telling_files
 from belated.git.history.content import Content
 from belated.git.history.edits import FileEdit
+from belated.git.history.lines import LONGEST_TEXT
 from belated.git.history.owners import OWNER_SHIFT
 from belated.git.labels.timeline import Landed
 from belated.git.project import Project
-
-_LONGEST_TEXT = 200
 
 
 def explain(project: Project, name: str) -> dict[str, Any]:
@@ -66,5 +65,5 @@ def _blamed_lines(fix: list[FileEdit], culprit: Landed) -> dict[str, list[dict[s
             if text is None:
                 beside.append(line)
             else:
-                taken_out.append(line | {"text": text[:_LONGEST_TEXT].decode(errors="replace")})
+                taken_out.append(line | {"text": text[:LONGEST_TEXT].decode(errors="replace")})
     return {"lines": taken_out, "beside": beside}

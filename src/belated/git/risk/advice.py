@@ -6,12 +6,13 @@ from typing import NamedTuple
 from belated.git.history.content import Content
 from belated.git.history.store import Touched
 from belated.git.labels.labeller import heat_of
+from belated.git.labels.survey import LEAST_CHANGES, LEAST_FIXED
 from belated.git.labels.timeline import Landed
 from belated.git.project import Project
 from belated.git.risk.evidence import EarlierFix, earlier_fixes
 from belated.git.risk.features import commit_items, landing_items, row_of
 from belated.git.risk.lines import Line, lines_to_read
-from belated.git.risk.model import LEAST_CHANGES, LEAST_FIXED, Scored, Scorer, windows
+from belated.git.risk.model import Scored, Scorer, windows
 from belated.git.risk.standing import BY_SIZE, standing_of, track_record
 from belated.git.risk.triage import Triage, Unassessed, triage
 

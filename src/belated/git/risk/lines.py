@@ -12,14 +12,12 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.git.history.edits import FileEdit
-from belated.git.history.lines import DECLARATIONS, INERT
+from belated.git.history.lines import DECLARATIONS, INERT, LONGEST_TEXT, TAB_WIDTH
 from belated.git.history.paths import CODE
 
 # All the lines are listed up to this many, and past that the top fifth.
 _ALWAYS_LISTED = 1_000
 _SHARE_LISTED = 0.2
-_LONGEST_TEXT = 200
-_TAB_WIDTH = 4
 _DEFINERS = b"def|func|fn|function|class|struct|interface|enum|type|public|private|protected|static|pub|export"
 _PATTERNS = {
     "branches": rb"\b(if|elif|elsif|unless|while|until|when)\b",
@@ -82,7 +80,7 @@ def lines_to_read(files: list[FileEdit]) -> list[Line]:
     best_first = np.argsort(-log_odds_of(added), kind="stable")[:n_listed]
     lines = []
     for each in map(added.__getitem__, best_first.tolist()):
-        text = each.text[:_LONGEST_TEXT].rstrip().decode(errors="replace")
+        text = each.text[:LONGEST_TEXT].rstrip().decode(errors="replace")
         lines.append(Line(each.file.name, each.line, text))
     return lines
 
@@ -107,13 +105,13 @@ def added_lines(files: list[FileEdit]) -> list[Added]:
 
 
 def _features(text: bytes, repeats: int, is_moved: bool) -> tuple[float, ...]:
-    bare = text.strip()[:_LONGEST_TEXT]
-    indentation = text[: len(text) - len(text.lstrip())].expandtabs(_TAB_WIDTH)
+    bare = text.strip()[:LONGEST_TEXT]
+    indentation = text[: len(text) - len(text.lstrip())].expandtabs(TAB_WIDTH)
     return (
         math.log1p(len(bare)),
         math.log1p(bare.count(b"(")),
         math.log1p(bare.count(b".") + bare.count(b"->")),
-        math.log1p(len(indentation) / _TAB_WIDTH),
+        math.log1p(len(indentation) / TAB_WIDTH),
         math.log(repeats),
         is_moved,
         bare.startswith(DECLARATIONS),

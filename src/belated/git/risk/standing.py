@@ -7,8 +7,9 @@ import numpy as np
 from belated.data.problems import counted
 from belated.evaluation.metrics import auc
 from belated.git.history.content import Content
+from belated.git.labels.survey import LEAST_FIXED
 from belated.git.risk.features import SIZE
-from belated.git.risk.model import HORIZON, LEAST_FIXED, WAIT, Scored
+from belated.git.risk.model import HORIZON, WAIT, Scored
 
 BY_MODEL = "model"
 BY_SIZE = "size"
