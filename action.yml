@@ -95,7 +95,7 @@ runs:
     - id: python
       uses: actions/setup-python@v6
       with:
-        python-version: "3.13"
+        python-version: "3.14"
         update-environment: false
 
     - id: install

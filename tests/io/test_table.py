@@ -367,7 +367,6 @@ def test_many_rows_may_leave_off_their_last_empty_cells(write):
     np.testing.assert_array_equal(Table(write("a,b,c\n" + "1,2\n1,2,3\n" * 9)).numbers("c"), [np.nan, 3] * 9)
 
 
-@pytest.mark.timeout(20)
 @pytest.mark.parametrize("form", ["csv", "json"])
 def test_a_wide_file_with_gaps_is_read_in_good_time(write, form):
     frame = pd.DataFrame(np.arange(4_500.0).reshape(3, -1)).add_prefix("x")

@@ -62,7 +62,7 @@ def check(
         raise SystemExit(2)
 
 
-def _check_table(path: Path, labelling: "Labelling", options: "Options") -> "Checked":
+def _check_table(path: Path, labelling: Labelling, options: Options) -> Checked:
     from belated.io.folders import has_parts
     from belated.report.reading import Checked
     from belated.tabular.files import open_labelled, scan_labelled
@@ -73,7 +73,7 @@ def _check_table(path: Path, labelling: "Labelling", options: "Options") -> "Che
     return Checked(reader, labelled.schema, labelled.features, is_positive=labelled.is_positive)
 
 
-def _check_stream(path: Path, options: "Options", asked: "Asked") -> "Checked":
+def _check_stream(path: Path, options: Options, asked: Asked) -> Checked:
     """A file that neither has a time nor is said to have one is shown as columns alone."""
     from belated.data.columns import name_features, read_features
     from belated.data.reader import Reader

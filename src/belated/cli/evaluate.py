@@ -151,9 +151,7 @@ def demo(
     _present(result, [], as_json, report, "A generated stream")
 
 
-def _present(
-    result: "Result", suspects: list[dict[str, object]], as_json: bool, report: Path | None, title: str
-) -> None:
+def _present(result: Result, suspects: list[dict[str, object]], as_json: bool, report: Path | None, title: str) -> None:
     from belated.report import streams
 
     if report:

@@ -186,7 +186,7 @@ def mine(rev: str, out: Path, as_json: bool, **place: Any) -> None:
         show(f"Wrote {out}: {commits:,} commits, of which {fixes:,} are fixes and {fixed:,} later needed one.")
 
 
-def _written(review: "Review", form: str, fail_above: float | None) -> list[str]:
+def _written(review: Review, form: str, fail_above: float | None) -> list[str]:
     """A review's lines in one of the formats."""
     from belated.git.shown import advice, annotations
 
@@ -202,7 +202,7 @@ def _written(review: "Review", form: str, fail_above: float | None) -> list[str]
     return json.dumps(document, indent=2, allow_nan=False).split("\n")
 
 
-def _apply_gate(review: "Review", fail_above: float | None, fail_unassessed: bool) -> None:
+def _apply_gate(review: Review, fail_above: float | None, fail_unassessed: bool) -> None:
     from belated.git.shown.advice import gate_lines
 
     if fail_above is None and not fail_unassessed:
@@ -212,7 +212,7 @@ def _apply_gate(review: "Review", fail_above: float | None, fail_unassessed: boo
         raise SystemExit(_GATE_FAILED)
 
 
-def _setup(repo: Path, cache: Path | None, config: Path | None, fixes: Path | None, no_renames: bool) -> "Setup":
+def _setup(repo: Path, cache: Path | None, config: Path | None, fixes: Path | None, no_renames: bool) -> Setup:
     from belated.git.project import Setup
 
     tracker = None
@@ -224,7 +224,7 @@ def _setup(repo: Path, cache: Path | None, config: Path | None, fixes: Path | No
 
 
 @contextmanager
-def _opened(**place: Any) -> Iterator["Project"]:
+def _opened(**place: Any) -> Iterator[Project]:
     from belated.git.project import open_project
 
     with open_project(_setup(**place)) as project:

@@ -122,9 +122,7 @@ def score(state: Path, items: Path, predictions: Path | None, explain: bool, as_
     _print_scores(night, scores, predictions, {} if as_json else None)
 
 
-def _tell_of_night(
-    monitor: "Monitor", scan: "Scan", night: "Night", rejects: Path | None, has_items: bool = True
-) -> None:
+def _tell_of_night(monitor: Monitor, scan: Scan, night: Night, rejects: Path | None, has_items: bool = True) -> None:
     """Say what was made of a night's files."""
     is_first = not monitor.schema.features
     if has_items:
@@ -135,8 +133,8 @@ def _tell_of_night(
 
 
 def _feed(
-    monitor: "Monitor", night: "Night", explain: bool, progress: Callable[[int], object]
-) -> tuple["Scores", dict[str, int]]:
+    monitor: Monitor, night: Night, explain: bool, progress: Callable[[int], object]
+) -> tuple[Scores, dict[str, int]]:
     """The night's scores, and by how much it raised each of the monitor's counts."""
     from belated.report.live import irregularities, stray_lines
 
@@ -149,7 +147,7 @@ def _feed(
     return scores, changes
 
 
-def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> dict[str, float]:
+def _require_same_model(monitor: Monitor, options: dict[str, Any]) -> dict[str, float]:
     """Take the model's options out of the command's. Only a budget or costs may change, and those are given back."""
     from belated.data.durations import as_duration
 
@@ -177,7 +175,7 @@ def _require_same_model(monitor: "Monitor", options: dict[str, Any]) -> dict[str
     return terms
 
 
-def _change_terms(monitor: "Monitor", terms: dict[str, float]) -> None:
+def _change_terms(monitor: Monitor, terms: dict[str, float]) -> None:
     """A cost that is given alone leaves the other as it was."""
     if not terms:
         return
@@ -188,7 +186,7 @@ def _change_terms(monitor: "Monitor", terms: dict[str, float]) -> None:
         tell("The new budget or costs set the flags from here on.")
 
 
-def _print_scores(night: "Night", scores: "Scores", predictions: Path | None, document: dict[str, Any] | None) -> None:
+def _print_scores(night: Night, scores: Scores, predictions: Path | None, document: dict[str, Any] | None) -> None:
     from belated.io.output import as_records, save_csv
     from belated.report.streams import prediction_columns
 

@@ -79,7 +79,7 @@ class_options = bundle(
 )
 
 
-def take_options(given: dict[str, Any]) -> tuple["Options", Path | None]:
+def take_options(given: dict[str, Any]) -> tuple[Options, Path | None]:
     """Take the reading options out of a command's. Gives them, and the file for rejected rows."""
     from belated.data.options import Options
 
@@ -88,7 +88,7 @@ def take_options(given: dict[str, Any]) -> tuple["Options", Path | None]:
     return Options(**chosen, sets_aside=rejects is not None), rejects
 
 
-def account_for(readers: Mapping[str, "Reader"], rejects: Path | None) -> None:
+def account_for(readers: Mapping[str, Reader], rejects: Path | None) -> None:
     """Tell the user what the readers noted, and write the rows that they set aside."""
     from belated.data.problems import counted
     from belated.io.rejects import save_rejects
@@ -101,7 +101,7 @@ def account_for(readers: Mapping[str, "Reader"], rejects: Path | None) -> None:
         tell(*(f"  {problem.fault}" for reader in readers.values() for problem in reader.problems))
 
 
-def study_file(path: Path, options: "Options", rejects: Path | None, asked: "Asked", wishes: "Wishes") -> "Study":
+def study_file(path: Path, options: Options, rejects: Path | None, asked: Asked, wishes: Wishes) -> Study:
     """Read a whole history for a command, and say what was made of it."""
     from belated.data.schema import Schema
     from belated.evaluation.study import study_table
@@ -115,7 +115,7 @@ def study_file(path: Path, options: "Options", rejects: Path | None, asked: "Ask
     return study
 
 
-def tell_of_stream(scan: "Scan", stream: "Stream", is_first: bool) -> None:
+def tell_of_stream(scan: Scan, stream: Stream, is_first: bool) -> None:
     from belated.report.reading import schema_lines, stream_line
 
     tell(stream_line(stream.history), *(schema_lines(scan.schema) if is_first else []))

@@ -61,7 +61,7 @@ def _take_tuned(context: click.Context, option: click.Parameter, path: Path | No
             context.meta["tuned settings"] = [f"{name}={value}" for name, value in tuned["settings"].items()]
             context.default_map = {"names": [tuned["model"]], "name": tuned["model"], "wait": str(tuned["wait"])}
             context.default_map |= {"horizon": str(tuned["horizon"])} if "horizon" in tuned else {}
-        except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        except ValueError, KeyError, TypeError, AttributeError, RecursionError:
             raise click.BadParameter("give a file that belated tune --out wrote.") from None
 
 
@@ -151,7 +151,7 @@ def _check_outputs_beside_parts(outputs: list[Path], source: Path) -> None:
             raise InputError(f"The next run would take {output} for a part of {source}. Write it somewhere else.")
 
 
-def make_models(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, "Model"]:
+def make_models(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, Model]:
     """Make the models, and take their options out of a command's; but for the horizon, which judging needs too."""
     from belated.learners.base import Offer, offers_of, require_offer
 

@@ -38,7 +38,7 @@ def status(state: Path, as_json: bool, fail_on_alarm: bool, suspects: int) -> No
         raise SystemExit(ALARM_EXIT_CODE)
 
 
-def tell_alarms(alarms: Iterable["Alarm"]) -> None:
+def tell_alarms(alarms: Iterable[Alarm]) -> None:
     """Print each alarm on stderr."""
     from belated.report.live import alarm_lines
 

@@ -119,7 +119,7 @@ def _prepare(
     false_alarm_cost: float | None,
     path: Path,
     **given: Any,
-) -> tuple[dict[str, Any], "LabelledTable"]:
+) -> tuple[dict[str, Any], LabelledTable]:
     """The estimators by name, and the table to fit them on."""
     from belated.report.reading import schema_lines, table_line
     from belated.tabular.files import Labelling, open_labelled, scan_labelled

@@ -3,13 +3,11 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 
 from belated.compiled.cache import KernelCache
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # A row of a structured array, or eight floats in a vector register: types that exist only once compiled.
 Record = Any
@@ -19,7 +17,7 @@ Lanes = Any
 _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
-def _cached(function: Function, **options: bool) -> Function:
+def _cached[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
     dispatcher = numba.njit(**_OPTIONS, **options)(function)
     if numba.config.DISABLE_JIT:  # Numba gave the plain function back
         return dispatcher
@@ -29,23 +27,21 @@ def _cached(function: Function, **options: bool) -> Function:
     return dispatcher
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile an entry point that allocates nothing, so that its loops need no reference counts."""
     return _cached(function, _nrt=False)
 
 
-def allocating_kernel(function: Function) -> Function:
+def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile an entry point that makes arrays."""
     return _cached(function)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper that allocates nothing into each kernel that calls it."""
     return numba.njit(forceinline=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
 def available_cores() -> int:
     """The cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1

@@ -69,7 +69,7 @@ def _lanewise(emit: Callable[..., Any], result: Any = _LANES) -> Any:
             first = builder.insert_element(ir.Constant(_FLOATS, None), number, ir.IntType(32)(0))
             return _shuffle(builder, first, [0] * WIDTH)
 
-        return emit(builder, *map(widen, cgutils.unpack_tuple(builder, arguments[0]), signature.args[0]))
+        return emit(builder, *map(widen, cgutils.unpack_tuple(builder, arguments[0]), signature.args[0], strict=False))
 
     return intrinsic(lambda _, *operands: (result(types.StarArgTuple.from_types(operands)), generate))
 

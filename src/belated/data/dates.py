@@ -92,7 +92,7 @@ def start_of_day(year: np.ndarray, month: Any, day: Any) -> np.ndarray:
     """Unix seconds, and NaN where the calendar has no such day."""
     months = ((year - 1970) * 12 + month - 1).astype("datetime64[M]")
     first = months.astype("datetime64[D]").astype(np.int64)
-    length = (months + 1).astype("datetime64[D]").astype(np.int64) - first
+    length = (months + np.timedelta64(1, "M")).astype("datetime64[D]").astype(np.int64) - first
     exists = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= length)
     return np.where(exists, (first + day - 1) * DAY, np.nan)
 

@@ -35,14 +35,14 @@ class Features:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Features":
+    def __getitem__(self, rows: np.ndarray | slice) -> Features:
         return Features(scratch.take(self.values, rows), self.spec)
 
     def column(self, name: str) -> np.ndarray:
         return self.values[:, self.spec.names.index(name)]
 
     @classmethod
-    def from_numbers(cls, columns: Mapping[str, np.ndarray]) -> "Features":
+    def from_numbers(cls, columns: Mapping[str, np.ndarray]) -> Features:
         values = list(columns.values())
         return cls(side_by_side(values, len(values[0])), FeatureSpec(tuple(columns), (False,) * len(columns)))
 

@@ -57,7 +57,7 @@ def array_column(name: str, array: np.ndarray, is_categorical: bool = False) -> 
     if kind == "c":
         return RawColumn.of(name, [Unreadable(str(cell), "which is a complex number") for cell in array])
     if kind == "M":
-        moments = np.ma.filled(array, np.datetime64("NaT"))
+        moments = np.ma.filled(array, np.datetime64("NaT", "s"))
         unit = "D" if np.datetime_data(array.dtype)[0] in ("D", "W", "M", "Y") else "us"
         moments = moments.astype(f"datetime64[{unit}]")
         return RawColumn(name, lambda: Cells.of(moments.tolist()), moments=moments)

@@ -66,7 +66,7 @@ class Options:
                 require_choice(name, getattr(self, name), choices)
 
     @classmethod
-    def from_python(cls, like_a_file: bool = False, **given: Any) -> "Options":
+    def from_python(cls, like_a_file: bool = False, **given: Any) -> Options:
         """From a caller's keywords, where one name may stand for a list of them."""
         for name in given.keys() & _LISTS:
             given[name] = () if given[name] is None and name != "missing" else given[name]

@@ -24,7 +24,7 @@ class OutcomeKinds:
     closed: tuple[str, ...] = ()
     open: tuple[str, ...] = ()
 
-    def naming(self, options: Options, has_started: bool) -> "OutcomeKinds":
+    def naming(self, options: Options, has_started: bool) -> OutcomeKinds:
         """With those that the user names. Once a run has started, its kinds of event are fixed."""
         if not (options.positive or options.closed or options.open):
             return self
@@ -48,7 +48,7 @@ class OutcomeKinds:
             raise InputError(f"The outcome {twice!r} is named in two ways. It is an event, closes an item, or is open.")
         return kinds
 
-    def including(self, closed: list[str], open: list[str]) -> "OutcomeKinds":
+    def including(self, closed: list[str], open: list[str]) -> OutcomeKinds:
         return replace(self, closed=(*self.closed, *closed), open=(*self.open, *open))
 
 

@@ -35,7 +35,7 @@ class Span(NamedTuple):
     first: float = np.inf
     last: float = -np.inf
 
-    def including(self, times: np.ndarray) -> "Span":
+    def including(self, times: np.ndarray) -> Span:
         return Span(float(np.fmin.reduce(times, initial=self.first)), float(np.fmax.reduce(times, initial=self.last)))
 
 

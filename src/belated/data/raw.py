@@ -24,11 +24,11 @@ class Unreadable:
     reason: str
 
     @classmethod
-    def nested(cls, cell: object) -> "Unreadable":
+    def nested(cls, cell: object) -> Unreadable:
         return cls(str(cell), "which is not a single value")
 
     @classmethod
-    def duration(cls, cell: object) -> "Unreadable":
+    def duration(cls, cell: object) -> Unreadable:
         return cls(str(cell), "which is a duration")
 
     def __str__(self) -> str:
@@ -42,29 +42,29 @@ class Cells(NamedTuple):
     places: np.ndarray
 
     @classmethod
-    def of(cls, cells: list[Any]) -> "Cells":
+    def of(cls, cells: list[Any]) -> Cells:
         try:
             return cls._of_hashable(cells)
         except TypeError:
             return cls._of_hashable([cell if cell.__hash__ else Unreadable.nested(cell) for cell in cells])
 
     @classmethod
-    def of_texts(cls, cells: list[str]) -> "Cells":
+    def of_texts(cls, cells: list[str]) -> Cells:
         """Like `of`, but with no dictionary where nearly every cell is new, as times and ids are."""
         if len(set(cells[:_GLANCE])) > 0.9 * _GLANCE:
             return cls(cells, np.arange(len(cells)))
         return cls._of_hashable(cells)
 
     @classmethod
-    def _of_hashable(cls, cells: list[Any]) -> "Cells":
+    def _of_hashable(cls, cells: list[Any]) -> Cells:
         places = {cell: place for place, cell in enumerate(dict.fromkeys(cells))}
         return cls(list(places), np.fromiter(map(places.__getitem__, cells), np.intp, len(cells)))
 
-    def sample(self, size: int) -> "Cells":
+    def sample(self, size: int) -> Cells:
         """About so many of the rows, evenly spread, with their values in memory."""
         return self.in_memory(self.places[:: 1 + len(self.places) // size])
 
-    def in_memory(self, places: np.ndarray) -> "Cells":
+    def in_memory(self, places: np.ndarray) -> Cells:
         """A cell for each of some places, with only the values that those need."""
         wanted, new_places = np.unique(places, return_inverse=True)
         return Cells(list(map(self.values.__getitem__, wanted.tolist())), new_places)
@@ -120,14 +120,14 @@ class RawColumn:
     peek: Callable[[int], Any] | None = None
 
     @classmethod
-    def of(cls, name: str, cells: list[Any], is_categorical: bool = False) -> "RawColumn":
+    def of(cls, name: str, cells: list[Any], is_categorical: bool = False) -> RawColumn:
         return cls(name, lambda: Cells.of(cells), is_categorical=is_categorical)
 
     @cached_property
     def cells(self) -> Cells:
         return self.load()
 
-    def select(self, rows: np.ndarray) -> "RawColumn":
+    def select(self, rows: np.ndarray) -> RawColumn:
         """The column with only some of its rows."""
 
         def load() -> Cells:

@@ -60,7 +60,7 @@ class RowReader:
                 row = [read(cell) for read, cell in zip(self._cell_readers, cells, strict=True)]
             if not (math.inf in row or -math.inf in row):
                 return self.schema, row
-        except (_UnusualError, TypeError, OverflowError):
+        except _UnusualError, TypeError, OverflowError:
             pass
         schema, values = _read_fully(self.schema, self._options, cells)
         return schema, values.tolist()

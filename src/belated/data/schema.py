@@ -49,7 +49,7 @@ class Column:
     released_codes: frozenset[float] = frozenset()
 
     @classmethod
-    def named(cls, name: str, options: Options, kind: Kind = Kind.EMPTY) -> "Column":
+    def named(cls, name: str, options: Options, kind: Kind = Kind.EMPTY) -> Column:
         """A column that has shown nothing yet."""
         decimal = DECIMAL_MARKS.get(options.decimal or "")
         return cls(name, kind, decimal=decimal, date_order=options.date_order).with_gaps(options.gaps_of(name))
@@ -59,7 +59,7 @@ class Column:
         """Whether more data could still change its kind."""
         return self.kind == Kind.EMPTY or bool(self.words)
 
-    def with_gaps(self, spellings: Iterable[str]) -> "Column":
+    def with_gaps(self, spellings: Iterable[str]) -> Column:
         gaps = tuple(dict.fromkeys([*self.gaps, *map(word_key, spellings)]))
         return self if gaps == self.gaps else replace(self, gaps=gaps)
 
@@ -67,7 +67,7 @@ class Column:
         return asdict(self) | {"released_codes": sorted(map(int, self.released_codes))}
 
     @classmethod
-    def from_document(cls, document: Mapping[str, Any]) -> "Column":
+    def from_document(cls, document: Mapping[str, Any]) -> Column:
         typed = {
             "name": str(document["name"]),
             "kind": Kind(document["kind"]),
@@ -97,10 +97,10 @@ class Schema:
     outcomes: OutcomeKinds = field(default_factory=OutcomeKinds)
 
     @classmethod
-    def of_spec(cls, spec: FeatureSpec) -> "Schema":
+    def of_spec(cls, spec: FeatureSpec) -> Schema:
         """For features that were computed, and not read."""
         kinds = (Kind.TEXT if is_text else Kind.NUMBER for is_text in spec.is_text)
-        return cls(tuple(map(Column, spec.names, kinds)))
+        return cls(tuple(map(Column, spec.names, kinds, strict=True)))
 
     @cached_property
     def spec(self) -> FeatureSpec:
@@ -112,18 +112,18 @@ class Schema:
         """Each feature's place, by the `name_key` of its name."""
         return {name_key(column.name): place for place, column in enumerate(self.features)}
 
-    def with_role(self, role: str, column: Column) -> "Schema":
+    def with_role(self, role: str, column: Column) -> Schema:
         return self if self.roles.get(role) == column else replace(self, roles={**self.roles, role: column})
 
-    def with_named_outcomes(self, options: Options) -> "Schema":
+    def with_named_outcomes(self, options: Options) -> Schema:
         outcomes = self.outcomes.naming(options, has_started=bool(self.features))
         return self if outcomes == self.outcomes else replace(self, outcomes=outcomes)
 
-    def with_features(self, features: Iterable[Column]) -> "Schema":
+    def with_features(self, features: Iterable[Column]) -> Schema:
         features = tuple(features)
         return self if features == self.features else replace(self, features=features)
 
-    def naming(self, names: Iterable[Any], options: Options) -> "Schema":
+    def naming(self, names: Iterable[Any], options: Options) -> Schema:
         """With features of these names, which have shown nothing yet."""
         names = list(map(str, names))
         require_feature_count(len(names))
@@ -148,7 +148,7 @@ class Schema:
         }
 
     @classmethod
-    def from_document(cls, document: Mapping[str, Any]) -> "Schema":
+    def from_document(cls, document: Mapping[str, Any]) -> Schema:
         if document["features"]:
             require_feature_count(len(document["features"]))
         return cls(

@@ -71,7 +71,7 @@ def is_zone_name(name: str) -> bool:
     """Whether it is one such as Europe/Paris."""
     try:
         ZoneInfo(name)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         return False
     return True
 

@@ -34,20 +34,20 @@ class Contender(NamedTuple):
     is_calibrated: bool = False
     by_kind: tuple[np.ndarray, ...] = ()
 
-    def of_kind(self, kind: int) -> "Contender":
+    def of_kind(self, kind: int) -> Contender:
         """As a forecast of that kind alone."""
         if not self.by_kind:
             return Contender(self.score, self.flag)
         return Contender(self.by_kind[kind], self.flag, self.by_kind[kind], True)
 
-    def select(self, rows: np.ndarray | slice) -> "Contender":
+    def select(self, rows: np.ndarray | slice) -> Contender:
         return self._map(lambda values: scratch.take(values, rows))
 
-    def set_aside(self, history: History) -> "Contender":
+    def set_aside(self, history: History) -> Contender:
         """The same; on disk, if the history is."""
         return self._map(lambda values: scratch.spilled(values, history.features.is_on_disk))
 
-    def _map(self, function: Callable[[np.ndarray], np.ndarray]) -> "Contender":
+    def _map(self, function: Callable[[np.ndarray], np.ndarray]) -> Contender:
         chance = None if self.chance is None else function(self.chance)
         by_kind = tuple(map(function, self.by_kind))
         return Contender(function(self.score), function(self.flag), chance, self.is_calibrated, by_kind)

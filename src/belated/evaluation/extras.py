@@ -34,7 +34,7 @@ class Extras(NamedTuple):
     amount: np.ndarray | None = None
     segments: Segments | None = None
 
-    def select(self, rows: np.ndarray) -> "Extras":
+    def select(self, rows: np.ndarray) -> Extras:
         rival, amount = (None if values is None else scratch.take(values, rows) for values in (self.rival, self.amount))
         segments = self.segments and self.segments._replace(places=scratch.take(self.segments.places, rows))
         return Extras(self.rival_name, rival, amount, segments)

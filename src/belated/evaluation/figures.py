@@ -34,11 +34,11 @@ class Estimate(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, replicates: np.ndarray, least: float = -math.inf, most: float = math.inf) -> "Estimate":
+    def of(cls, replicates: np.ndarray, least: float = -math.inf, most: float = math.inf) -> Estimate:
         return cls.around(float(replicates[_WHOLE]), jackknife_margin(replicates[:_WHOLE]), least, most)
 
     @classmethod
-    def around(cls, value: float, margin: float, least: float, most: float) -> "Estimate":
+    def around(cls, value: float, margin: float, least: float, most: float) -> Estimate:
         return cls(value, float(np.maximum(value - margin, least)), float(np.minimum(value + margin, most)))
 
 

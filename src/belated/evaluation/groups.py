@@ -27,7 +27,7 @@ class Segments(NamedTuple):
     places: np.ndarray
 
     @classmethod
-    def of_numbers(cls, name: str, numbers: np.ndarray) -> "Segments":
+    def of_numbers(cls, name: str, numbers: np.ndarray) -> Segments:
         """By quartile, with the gaps apart."""
         edges = np.unique(np.nanquantile(numbers, _QUANTILES, method="lower"))
         labels = [

@@ -82,7 +82,7 @@ def _on_cluster(address: str, waiting: list[tuple[int, Cell]]) -> Iterator[tuple
         raise InputError(missing_extra("dask")) from None
     try:
         client = distributed.Client(address, timeout=10, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise InputError(f"No Dask scheduler answers at {address}. Start one, or leave out --scheduler.") from None
     with client:
         futures = [client.submit(_compute, *each, pure=False) for each in waiting]

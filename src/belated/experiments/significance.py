@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
-from statsmodels.stats.multitest import multipletests
 
 LEVEL = 0.05
 
@@ -32,4 +31,9 @@ def wilcoxon(one: np.ndarray, other: np.ndarray) -> float:
 
 
 def holm(p_values: np.ndarray | list[float]) -> np.ndarray:
-    return multipletests(p_values, method="holm")[1]
+    """Holm's step-down correction: the smallest of n p-values is multiplied by n, the next by n - 1, and so on."""
+    order = np.argsort(p_values)
+    multiplied = np.asarray(p_values)[order] * np.arange(len(order), 0, -1)
+    corrected = np.empty(len(order))
+    corrected[order] = np.minimum(np.maximum.accumulate(multiplied), 1.0)
+    return corrected

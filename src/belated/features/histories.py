@@ -111,7 +111,7 @@ class Histories:
         width = _N_OF_VALUE + _N_OF_AMOUNT * len(self.layout.amount_columns)
         return np.arange(len(self.layout.text_columns)) * width + OfValue.ODDS_RATIO
 
-    def with_text(self, spec: FeatureSpec) -> "Histories":
+    def with_text(self, spec: FeatureSpec) -> Histories:
         """These histories, now that a column that had only gaps is text. The amounts' usuals start again."""
         wider = Histories(spec, self.horizon)
         kept = np.searchsorted(wider.layout.text_columns, self.layout.text_columns)

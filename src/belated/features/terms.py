@@ -65,7 +65,7 @@ class Layout(NamedTuple):
     amount_columns: np.ndarray
 
     @classmethod
-    def of(cls, spec: FeatureSpec) -> "Layout":
+    def of(cls, spec: FeatureSpec) -> Layout:
         is_text = np.array(spec.is_text)
         n_amounts = _MOST_PAIRS // is_text.sum() if is_text.any() else 0
         return cls(np.flatnonzero(is_text), np.flatnonzero(~is_text)[:n_amounts])

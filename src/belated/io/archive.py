@@ -30,7 +30,7 @@ class Archive:
         self._prefix = prefix
         self.digest = members.comment
 
-    def within(self, prefix: str) -> "Archive":
+    def within(self, prefix: str) -> Archive:
         """The arrays whose names start so, by the rest of their names."""
         return Archive(self._members, prefix)
 

@@ -58,7 +58,7 @@ def _parse(layout: Layout, original: Path | None) -> RawTable:
                 return f"coalesce({name}, 'NaN'::DOUBLE)"
             return number_or_gap(name, mark) if place in numeric else f"coalesce({name}, '')"
 
-        return database.arrays(map(expression, range(len(names)), names), source(as_numbers))
+        return database.arrays(map(expression, range(len(names)), names, strict=True), source(as_numbers))
 
     # The parser's own numbers are the quickest, but it stops at the first cell that is none, and allows 1_825.
     is_safe = mark == "." and not _UNDERSCORE_IN_NUMBER.search(layout.text, layout.start)

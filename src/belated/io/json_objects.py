@@ -63,7 +63,7 @@ def _records_in_one_object(text: str) -> list[Any] | None:
     """The rows of a frame that pandas wrote by columns or split, or of an answer such as {"data": [...]}."""
     try:
         whole = json.loads(text)
-    except (ValueError, RecursionError):  # several lines of objects, or a fault that DuckDB will place
+    except ValueError, RecursionError:  # several lines of objects, or a fault that DuckDB will place
         return None
     parts = list(whole.values())
     if all(isinstance(part, dict) for part in parts) and parts:

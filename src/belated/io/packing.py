@@ -9,17 +9,13 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable
+from compression import zstd
 from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 from belated.errors import InputError
 from belated.io import limits
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 ZIP = b"PK\3\4"
 _CHUNK = 1 << 20

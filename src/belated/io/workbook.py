@@ -44,7 +44,7 @@ def read_workbook(data: bytes, wanted: Wanted) -> RawTable:
         parts = _sheet_parts(data) if data.startswith(ZIP) else {}
         book = CalamineWorkbook.from_filelike(BytesIO(data))
         sheet = _choose((_read_sheet(book, name, parts.get(name)) for name in _candidates(book, wanted)), wanted)
-    except (CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError):
+    except CalamineError, zipfile.BadZipFile, ElementTree.ParseError, KeyError:
         raise InputError("The file is no whole workbook, or it has a password. Save it again as xlsx or CSV.") from None
     header = find_header(sheet.texts(sheet.filled[:FIRST_ROWS]), wanted)
     first = sheet.filled[header.first_data - 1] + 1 if header.first_data else sheet.filled[0]

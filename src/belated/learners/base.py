@@ -32,7 +32,7 @@ _REFUSALS = {
 }
 
 
-def offers_of(models: Iterable["Model"]) -> Offer:
+def offers_of(models: Iterable[Model]) -> Offer:
     """All that any of the models offers."""
     offers = Offer.NOTHING
     for model in models:
@@ -114,7 +114,7 @@ class LiveLearner(Learner):
     def make_text(self, column: int) -> None:
         """Turn a column that has only had missing values into text, as nearly as it can as if it had always been."""
 
-    def set_terms(self, model: "Model", features: np.ndarray, remembered: range) -> None:
+    def set_terms(self, model: Model, features: np.ndarray, remembered: range) -> None:
         """Flag by this model's budget or costs from the next item on. Only for a model that offers chances.
 
         Args:

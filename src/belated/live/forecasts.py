@@ -29,7 +29,7 @@ class Memory(NamedTuple):
     horizon: float
 
     @classmethod
-    def of(cls, run: Run, horizon: float) -> "Memory":
+    def of(cls, run: Run, horizon: float) -> Memory:
         items, history = run.remembered()
         if len(items) == 0:
             raise InputError("There are no items to forecast for yet.")

@@ -34,7 +34,7 @@ class Ledger:
             for id, news, count in early
         )
 
-    def __deepcopy__(self, memo: dict) -> "Ledger":
+    def __deepcopy__(self, memo: dict) -> Ledger:
         """Ids never change, and copying each of a million would take seconds."""
         twin = Ledger(self.memory)
         twin.first = self.first
@@ -61,7 +61,7 @@ class Ledger:
                 del self.items[id]
         self.first = max(first, self.first)
 
-    def renumbered(self) -> "Ledger":
+    def renumbered(self) -> Ledger:
         """The same ids, with the first of them as item 0."""
         early = ((id, event.news, event.items_then - self.first) for id, event in self.early.items())
         return Ledger(self.memory, 0, self.ids, early)

@@ -173,8 +173,8 @@ class Monitor:
             told = self._guarded.run.take_queue(*queue)
             self._is_changing = False
             if told.by_kind is None:
-                return list(map(Prediction, told.score.tolist(), told.flag.tolist()))
-            return list(map(self._prediction, told.score.tolist(), told.flag.tolist(), told.by_kind))
+                return list(map(Prediction, told.score.tolist(), told.flag.tolist(), strict=True))
+            return list(map(self._prediction, told.score.tolist(), told.flag.tolist(), told.by_kind, strict=True))
 
     def report(self, id: Any, at: Any, outcome: Any = None) -> None:
         """An item had its event, or ended with this outcome. It is learnt before the first item later than `at`."""
@@ -388,7 +388,7 @@ class Monitor:
         period: str | None = None,
         amount: str | None = None,
         by: str | None = None,
-    ) -> "Forecast":
+    ) -> Forecast:
         """The events still to come among the open items, with nothing changed.
 
         The arguments are those of `belated.forecast`, and `amount` and `by` name features. The result has `total`,
@@ -396,7 +396,7 @@ class Monitor:
         """
         return self.remembered().forecast(self.intake.options, as_of, within, period, amount, by)
 
-    def remembered(self) -> "Memory":
+    def remembered(self) -> Memory:
         """A copy of the remembered items, so that a forecast from them holds up no other call."""
         from belated.live.forecasts import Memory
 
@@ -420,7 +420,7 @@ class Monitor:
             self._stamps[path] = store(self.as_state(), path)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Monitor":
+    def load(cls, path: str | os.PathLike[str]) -> Monitor:
         """The monitor that was saved there, by this release or an earlier one, with all that a service of it took."""
         stored = read_stored(Path(path))
         monitor = cls.from_stored(stored)
@@ -428,7 +428,7 @@ class Monitor:
         return monitor
 
     @classmethod
-    def from_stored(cls, stored: Stored) -> "Monitor":
+    def from_stored(cls, stored: Stored) -> Monitor:
         """A saved state, brought up to the end of its journal."""
         monitor = cls.__new__(cls)
         monitor._become(stored.state)

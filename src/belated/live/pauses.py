@@ -195,7 +195,7 @@ class GuardedRun:
         """Cut new items, in time order, wherever the last few could make a jump."""
         late = range(max(len(time) - ITEMS_THAT_CONFIRM + 1, 1), len(time))
         cuts = [0, *(place for place in late if time[place] - time[place - 1] > self.least_jump), len(time)]
-        return list(map(slice, cuts, cuts[1:])) if len(time) else []
+        return list(map(slice, cuts, cuts[1:], strict=False)) if len(time) else []
 
     def _is_jump(self, time: float) -> bool:
         schedule = self.run.schedule

@@ -21,7 +21,7 @@ class Record(NamedTuple):
     given: np.ndarray
 
     @classmethod
-    def of(cls, run: Run, question: Question) -> "Record":
+    def of(cls, run: Run, question: Question) -> Record:
         items, history = run.remembered()
         return cls(run.model, question, history, run.given_to(items))
 

@@ -79,7 +79,7 @@ def parse(action: str, body: bytes, time: float) -> Request:
     return Request(action, document, time)
 
 
-def perform(monitor: "Monitor", request: Request) -> Record | list[Record]:
+def perform(monitor: Monitor, request: Request) -> Record | list[Record]:
     """Do what a request asks, and give its answer. One that raises `InputError` has changed nothing."""
     action, document, time = request
     if isinstance(document, list):
@@ -96,7 +96,7 @@ def perform(monitor: "Monitor", request: Request) -> Record | list[Record]:
     return answer_of(id, monitor.observe(id, features, at) if action == ITEMS else monitor.score(features, at))
 
 
-def perform_all(monitor: "Monitor", requests: list[Request]) -> Iterator[Record | list[Record] | InputError]:
+def perform_all(monitor: Monitor, requests: list[Request]) -> Iterator[Record | list[Record] | InputError]:
     """The answer or the refusal for each request in turn. Single items in a row share a step of the engine."""
     done = 0
     while done < len(requests):
@@ -113,7 +113,7 @@ def perform_all(monitor: "Monitor", requests: list[Request]) -> Iterator[Record 
             done += 1
 
 
-def catch_up(monitor: "Monitor", entries: list[Entry]) -> None:
+def catch_up(monitor: Monitor, entries: list[Entry]) -> None:
     """Take a journal's entries. One that was refused when it came is refused again."""
     for start in range(0, len(entries), _ENTRIES_PARSED_AT_ONCE):
         part = entries[start : start + _ENTRIES_PARSED_AT_ONCE]
@@ -169,7 +169,7 @@ def answer_of(id: object, prediction: Prediction) -> Record:
     return answer
 
 
-def _items(monitor: "Monitor", records: list[Record], now: float, action: str) -> list[Record]:
+def _items(monitor: Monitor, records: list[Record], now: float, action: str) -> list[Record]:
     if not records:
         return []
     ids = [record.get("id") for record in records]
@@ -188,7 +188,7 @@ def _answers(ids: list[Any], scores: Scores) -> list[Record]:
     return answers
 
 
-def _events(monitor: "Monitor", records: list[Record], now: float) -> Record:
+def _events(monitor: Monitor, records: list[Record], now: float) -> Record:
     outcomes = [record.get("outcome") for record in records]
     n_plain = outcomes.count(None)
     kinds = monitor.schema.outcomes.positive

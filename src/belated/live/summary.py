@@ -55,7 +55,7 @@ class Summary(NamedTuple):
     @classmethod
     def of(
         cls, record: Record, size: str | None, counts: dict[str, int], alarms: list[Alarm], suspects: dict[str, float]
-    ) -> "Summary":
+    ) -> Summary:
         """The baseline goes by the feature `size`, or finds its own."""
         if len(record.given) == 0:
             verdict = ["There are no items yet, so there is no verdict."]

@@ -33,7 +33,7 @@ def stray_lines(strays: Mapping[str, float]) -> list[str]:
     ]
 
 
-def alarm_lines(alarms: Iterable["Alarm"]) -> list[str]:
+def alarm_lines(alarms: Iterable[Alarm]) -> list[str]:
     return [f"Alarm: {alarm.message}" for alarm in alarms]
 
 

@@ -23,7 +23,7 @@ _log = logging.getLogger("belated")
 class _Waiting(NamedTuple):
     request: Request
     body: bytes
-    answer: "asyncio.Future[Any]"
+    answer: asyncio.Future[Any]
 
 
 class Desk:
@@ -44,7 +44,7 @@ class Desk:
         self._latest_arrival = 0.0
         self._is_busy = False  # a lone client is never kept waiting
 
-    def submit(self, request: Request, body: bytes) -> "asyncio.Future[Any]":
+    def submit(self, request: Request, body: bytes) -> asyncio.Future[Any]:
         """The answer, once the request is on the disk and done. An `OSError` or `InputError` changed nothing."""
         loop = asyncio.get_running_loop()
         self._latest_arrival = time.perf_counter()
@@ -108,7 +108,7 @@ class Desk:
             raise SystemExit(f"The service can't go on: {error}") from error
 
 
-def _settle(answer: "asyncio.Future[Any]", outcome: object) -> None:
+def _settle(answer: asyncio.Future[Any], outcome: object) -> None:
     if answer.cancelled():
         return
     if isinstance(outcome, Exception):

@@ -40,7 +40,7 @@ class Taken(NamedTuple):
     reasons: np.ndarray | None
 
     @classmethod
-    def blank(cls, history: History, explain: bool, n_kinds: int) -> "Taken":
+    def blank(cls, history: History, explain: bool, n_kinds: int) -> Taken:
         n_rows = len(history.time)
 
         def unknown(*row_shape: int) -> np.ndarray:

@@ -52,18 +52,18 @@ class Events:
     schema: Schema
 
     @classmethod
-    def none(cls, schema: Schema) -> "Events":
+    def none(cls, schema: Schema) -> Events:
         return cls([], np.zeros(0), np.zeros(0, np.int64), schema)
 
-    def select(self, is_kept: np.ndarray) -> "Events":
+    def select(self, is_kept: np.ndarray) -> Events:
         return Events(list(compress(self.ids, is_kept.tolist())), self.time[is_kept], self.kind[is_kept], self.schema)
 
-    def followed_by(self, later: "Events") -> "Events":
+    def followed_by(self, later: Events) -> Events:
         return Events(self.ids + later.ids, np.r_[self.time, later.time], np.r_[self.kind, later.kind], later.schema)
 
     def as_news(self) -> list[News]:
         """In the order in which to tell them."""
-        news = list(map(News, self.ids, self.time.tolist(), self.kind.tolist()))
+        news = list(map(News, self.ids, self.time.tolist(), self.kind.tolist(), strict=True))
         return [news[place] for place in order_of(self.time, self.kind).tolist()]
 
 

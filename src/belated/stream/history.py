@@ -21,7 +21,7 @@ class Outcomes(NamedTuple):
     names: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, time: np.ndarray, kind: np.ndarray | int = 0, names: tuple[str, ...] = ()) -> "Outcomes":
+    def of(cls, time: np.ndarray, kind: np.ndarray | int = 0, names: tuple[str, ...] = ()) -> Outcomes:
         """With nothing retracted."""
         return cls(endings_of(time, kind), names)
 
@@ -40,7 +40,7 @@ class Outcomes(NamedTuple):
         """Of the events that stand, of any kind; else NaN."""
         return np.where(self.kind != CLOSED, self.time, np.nan)
 
-    def select(self, rows: np.ndarray | slice) -> "Outcomes":
+    def select(self, rows: np.ndarray | slice) -> Outcomes:
         return Outcomes(scratch.take(self.endings, rows), self.names)
 
 
@@ -57,19 +57,19 @@ class History(NamedTuple):
     event_time: np.ndarray
     outcomes: Outcomes | None = None
 
-    def select(self, rows: np.ndarray | slice) -> "History":
+    def select(self, rows: np.ndarray | slice) -> History:
         outcomes = self.outcomes and self.outcomes.select(rows)
         time = scratch.take(self.time, rows)
         return History(self.features[rows], time, scratch.take(self.event_time, rows), outcomes)
 
-    def set_aside(self) -> "History":
+    def set_aside(self) -> History:
         """The same history. If its features are on disk, so is the rest."""
         if not self.features.is_on_disk:
             return self
         outcomes = self.outcomes and self.outcomes._replace(endings=scratch.spilled(self.outcomes.endings))
         return History(self.features, scratch.spilled(self.time), scratch.spilled(self.event_time), outcomes)
 
-    def with_outcomes(self, outcomes: Outcomes) -> "History":
+    def with_outcomes(self, outcomes: Outcomes) -> History:
         return History(self.features, self.time, outcomes.event_time, outcomes).set_aside()
 
     def all_outcomes(self) -> Outcomes:

@@ -161,7 +161,7 @@ class Schedule:
             twin.items = self.items.copy()
         return twin
 
-    def inherit(self, earlier: "Schedule") -> None:
+    def inherit(self, earlier: Schedule) -> None:
         """After admitting another schedule's remembered items afresh: take over their stated times, and its counts."""
         self.items["stated_time"][self._remembered_slots(self.items)] = earlier.unroll(earlier.items)["stated_time"]
         for count in ("old_items", "late_events", "expired_events"):

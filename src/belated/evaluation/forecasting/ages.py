@@ -30,7 +30,7 @@ class AgeBands(NamedTuple):
     endings: np.ndarray
 
     @classmethod
-    def fit(cls, known: Snapshot) -> "AgeBands":
+    def fit(cls, known: Snapshot) -> AgeBands:
         edges = [known.horizon * np.arange(1, _EQUAL_LENGTHS + 1) / _EQUAL_LENGTHS]
         for has_ended in (known.is_event, known.is_closed):
             ages, repeats = np.unique(quantiles(known.followed[has_ended], _QUANTILES), return_counts=True)

@@ -61,7 +61,7 @@ class Backtest:
         self._checks: list[dict[float, Check]] = []  # for each forecast, by the date when the check fell due
         self.trials: list[Trial] = []
 
-    def run(self, dates: np.ndarray) -> "Backtest":
+    def run(self, dates: np.ndarray) -> Backtest:
         for date in dates.tolist():
             self._forecast_at(date)
         return self

@@ -32,7 +32,7 @@ class Experience(NamedTuple):
     bands: AgeBands
 
     @classmethod
-    def sample(cls, known: Snapshot) -> "Experience":
+    def sample(cls, known: Snapshot) -> Experience:
         rate = _sampling_rates(known)
         draws = np.arange(len(rate)) * _GOLDEN_RATIO
         rows = np.flatnonzero(draws - np.floor(draws) < rate)

@@ -44,11 +44,11 @@ class Decrement(NamedTuple):
     risk: np.ndarray | float = 1.0
 
     @classmethod
-    def of_events(cls, experience: Experience, stratum: np.ndarray) -> "Decrement":
+    def of_events(cls, experience: Experience, stratum: np.ndarray) -> Decrement:
         return cls(experience, stratum, experience.is_event, experience.exit.passed)
 
     @classmethod
-    def of_closings(cls, experience: Experience, stratum: np.ndarray) -> "Decrement":
+    def of_closings(cls, experience: Experience, stratum: np.ndarray) -> Decrement:
         """Within a band events come first, so this is the hazard of the items that had none there."""
         return cls(experience, stratum, experience.is_closed, experience.exit.passed * ~experience.is_event)
 

@@ -36,7 +36,7 @@ class Sums(NamedTuple):
     most: np.ndarray
 
     @classmethod
-    def of(cls, chance: np.ndarray, amount: np.ndarray, group: np.ndarray, n_groups: int) -> "Sums":
+    def of(cls, chance: np.ndarray, amount: np.ndarray, group: np.ndarray, n_groups: int) -> Sums:
         expected = np.bincount(group, chance * amount, n_groups).astype(float)
         variance = np.bincount(group, chance * amount**2, n_groups)
         unit = np.divide(variance, expected, out=np.ones(n_groups), where=variance > 0)

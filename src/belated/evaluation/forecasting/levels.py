@@ -21,7 +21,7 @@ class Levels(NamedTuple):
     is_text: bool
 
     @classmethod
-    def fit(cls, values: np.ndarray, is_text: bool) -> "Levels":
+    def fit(cls, values: np.ndarray, is_text: bool) -> Levels:
         # An odd step sees both sides of rows that alternate.
         values = values[:: len(values) // _SAMPLE_SIZE | 1]
         values = values[~np.isnan(values)]

@@ -23,7 +23,7 @@ class LifeTable(NamedTuple):
     incidence: np.ndarray
 
     @classmethod
-    def fit(cls, known: Snapshot) -> "LifeTable":
+    def fit(cls, known: Snapshot) -> LifeTable:
         ages, endings = np.unique(known.followed[known.is_event | known.is_closed], return_counts=True)
         delays = np.sort(known.followed[known.is_event])
         events = np.diff(np.searchsorted(delays, ages, "right"), prepend=0)

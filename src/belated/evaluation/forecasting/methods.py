@@ -38,8 +38,8 @@ class Methods:
         self._bands = experience.bands
         self._start = self._bands.locate(known.open_age)
         columns = np.ascontiguousarray(known.features[experience.rows].values.T)
-        self._cuts = list(map(Levels.fit, columns, known.features.spec.is_text))
-        levels = list(map(Levels.of, self._cuts, columns))
+        self._cuts = list(map(Levels.fit, columns, known.features.spec.is_text, strict=True))
+        levels = list(map(Levels.of, self._cuts, columns, strict=True))
         self.timing_feature = timing_feature(experience, levels, known.horizon)
         stratum = np.zeros(len(experience.rows), np.uint8)
         self._stratum = np.zeros(len(known.open_rows), np.uint8)

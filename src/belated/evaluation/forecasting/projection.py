@@ -28,7 +28,7 @@ class Curves(NamedTuple):
     events: np.ndarray
 
     @classmethod
-    def of(cls, event_hazards: np.ndarray, closing_hazards: np.ndarray) -> "Curves":
+    def of(cls, event_hazards: np.ndarray, closing_hazards: np.ndarray) -> Curves:
         event_hazards = np.minimum(event_hazards, _HIGHEST_HAZARD)
         staying = (1 - event_hazards) * (1 - np.minimum(closing_hazards, _HIGHEST_HAZARD))
         entering = np.cumprod(staying, axis=-1) / staying

@@ -30,7 +30,7 @@ class Request(NamedTuple):
         as_of: float | None,
         within: Duration | None,
         period: str | None,
-    ) -> "Request":
+    ) -> Request:
         """From what the user gave. With no date, it is that of the history's latest item or news."""
         require_period(period)
         name = options.spell("within")

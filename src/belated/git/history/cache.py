@@ -57,7 +57,7 @@ def open_cache(folder: Path, fingerprint: str, notes: list[str]) -> Iterator[sql
         for stale in newest_first[_FILES_KEPT:]:
             with suppress(OSError):
                 stale.unlink()
-    except (OSError, sqlite3.OperationalError):
+    except OSError, sqlite3.OperationalError:
         notes.append(f"{folder} can't be written, so nothing is cached. Name another folder with --cache.")
         database = _connect("")
     try:

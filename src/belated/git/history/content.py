@@ -53,7 +53,7 @@ class Content:
         return array("d", _values(self)).tobytes()
 
     @classmethod
-    def unpack(cls, packed: bytes) -> "Content":
+    def unpack(cls, packed: bytes) -> Content:
         return cls(*array("d", packed))
 
 
@@ -61,7 +61,7 @@ NAMES = tuple(field.name for field in fields(Content))
 _values = attrgetter(*NAMES)
 
 
-def measure(files: list["FileEdit"]) -> Content:
+def measure(files: list[FileEdit]) -> Content:
     """The content of a commit with these files."""
     content = Content()
     code: list[bytes] = []
@@ -96,4 +96,4 @@ def _measure_text(content: Content, code: list[bytes]) -> None:
     content.comparisons = sum(map(text.count, _COMPARISONS))
     content.boilerplate = len(boilerplate)
     content.version_lines = lowered.count(b"version") + lowered.count(b"copyright")
-    content.deepest = max(map(sub, map(len, lines), lengths))
+    content.deepest = max(map(sub, map(len, lines), lengths, strict=True))

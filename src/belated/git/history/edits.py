@@ -58,7 +58,7 @@ class FileEdit:
     traits: Traits
     extension: str = ""
     old_lines: Lines = field(default_factory=lambda: NO_LINES)
-    edits: "Lines | None" = None
+    edits: Lines | None = None
     hunks: list[CodeHunk] = field(default_factory=list)
     code: list[bytes] = field(default_factory=list)
     n_gone: int = 0

@@ -143,7 +143,7 @@ def _essence(texts: list[bytes], comments: Comments) -> bytes:
 
 
 @cache
-def _comment_pattern(comments: Comments) -> "re.Pattern[bytes]":
+def _comment_pattern(comments: Comments) -> re.Pattern[bytes]:
     """A comment after code. One with a quote in it may be part of a string, and is left."""
     choices = [rb"%s(?<=\s%s)[^\n'\"]*(?=\n|$)" % (marker, marker) for marker in map(re.escape, comments.markers)]
     if any(block.opener == b"/*" for block in comments.blocks):

@@ -6,11 +6,11 @@ A line is one integer: the number of the commit that owns it, shifted left past 
 from array import array
 from dataclasses import dataclass
 from itertools import groupby
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from belated.git.history.lines import INERT, N_FLAGS, STATE
 
-Lines: TypeAlias = "array[int]"
+type Lines = array[int]
 
 OWNER_SHIFT = N_FLAGS
 NO_LINES = array("i")
@@ -51,7 +51,7 @@ class Version:
     base: int
     steps: int
     edits: Lines
-    lines: "Lines | None" = None
+    lines: Lines | None = None
 
 
 NO_FILE = Version(0, 0, Traits(), 0, 0, NO_LINES)

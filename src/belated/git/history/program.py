@@ -62,7 +62,7 @@ class Git(NamedTuple):
 
     def _start(
         self, arguments: Sequence[str], source: IO[bytes] | int, complaints: IO[bytes] | int
-    ) -> "subprocess.Popen[bytes]":
+    ) -> subprocess.Popen[bytes]:
         command = ["git", *self.options, *arguments]
         try:
             return subprocess.Popen(

@@ -94,7 +94,7 @@ def subject_of(message: str) -> str:
 
 def unpack_code_files(packed: bytes) -> list[CodeFile]:
     numbers = iter(array("q", packed))
-    return list(map(CodeFile, numbers, numbers, numbers))
+    return list(map(CodeFile, numbers, numbers, numbers, strict=True))
 
 
 class _Nodes(dict[int, Node]):

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import median
-from typing import Any, TypeVar
+from typing import Any
 
 from belated.data.problems import counted
 from belated.git.history import paths
@@ -23,8 +23,6 @@ _N_PLACES = 5
 _SHARE_WITH_KEYS = 0.2
 _ISSUE_KEY = re.compile(r"\b([A-Z][A-Z0-9]+)-\d+\b")
 _KINDS = (*paths.KINDS, paths.DEPENDENCIES, paths.UNREADABLE, paths.OTHER)
-
-Sampled = TypeVar("Sampled")
 
 
 def survey(project: Project) -> dict[str, Any]:
@@ -55,7 +53,7 @@ def _days_to_fix(commit: Landed, label: Label) -> float:
     return max(label.fix.clock - commit.clock, 0) / 86_400
 
 
-def _spread(values: Sequence[Sampled]) -> list[Sampled]:
+def _spread[Sampled](values: Sequence[Sampled]) -> list[Sampled]:
     """A few, evenly spaced."""
     n_samples = min(len(values), _N_SAMPLES)
     return [values[(2 * sample + 1) * len(values) // (2 * n_samples)] for sample in range(n_samples)]

@@ -55,7 +55,7 @@ class Tracker:
         return ((project.upper(), int(number)) for project, number in self._key_pattern.findall(text))
 
     @cached_property
-    def _key_pattern(self) -> "re.Pattern[str]":
+    def _key_pattern(self) -> re.Pattern[str]:
         projects = "|".join(map(re.escape, sorted(self._covered)))
         # With a space, a number may be a version, as in "ZooKeeper 3.4".
         return re.compile(rf"(?<![A-Za-z0-9])({projects})(?:[-_–]| (?=\d+[.:] ))(\d{{1,12}})(?!\.?\d)", re.I | re.ASCII)

@@ -30,7 +30,7 @@ class Judged(NamedTuple):
     history: History
     told: np.ndarray
 
-    def select(self, rows: np.ndarray) -> "Judged":
+    def select(self, rows: np.ndarray) -> Judged:
         return Judged(self.history.select(rows), self.told[rows])
 
 

@@ -44,7 +44,7 @@ class Items(NamedTuple):
     added: np.ndarray
     history: History
 
-    def followed_by(self, commit: Landed, row: np.ndarray) -> "Items":
+    def followed_by(self, commit: Landed, row: np.ndarray) -> Items:
         """Those that came before a commit, and then that commit with these features."""
         time = self.history.time
         earlier = (self.positions < commit.position) & (time <= commit.clock)

@@ -110,7 +110,7 @@ def _syntax_tree(source: bytes) -> str | None:
             tree = ast.parse(source)
         _drop_docstrings(tree)
         return ast.dump(tree)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except SyntaxError, ValueError, RecursionError, MemoryError:
         return None
 
 

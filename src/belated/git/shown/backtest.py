@@ -40,7 +40,7 @@ def backtest_verdict(result: Backtest) -> str:
     return sentences[0] if sentences else "There is too little history, or there are too few fixes, to judge a model."
 
 
-def backtest_page(result: Backtest, title: str) -> "Page":
+def backtest_page(result: Backtest, title: str) -> Page:
     from belated.report import charts
     from belated.report.page import Page, Part
 

@@ -50,7 +50,7 @@ class OB(Model):
         require_count("max_leaves", self.max_leaves, 1, 100_000)
         require_count("seed", self.seed, 0, 2**63 - 1)
 
-    def start(self, spec: FeatureSpec, wait: float) -> "BaggingLearner":
+    def start(self, spec: FeatureSpec, wait: float) -> BaggingLearner:
         sampler = Sampler(self.n_trees, decay=_NO_DECAY, delta=_FULL_CONFIDENCE, seed=self.seed)
         return BaggingLearner(self, spec, sampler)
 
@@ -69,7 +69,7 @@ class OOB(OB):
         super().__post_init__()
         require_number("decay", self.decay, 0, 1, ends=False)
 
-    def start(self, spec: FeatureSpec, wait: float) -> "BaggingLearner":
+    def start(self, spec: FeatureSpec, wait: float) -> BaggingLearner:
         sampler = Sampler(self.n_trees, decay=self.decay, delta=_FULL_CONFIDENCE, seed=self.seed)
         return BaggingLearner(self, spec, sampler)
 
@@ -98,7 +98,7 @@ class ODaSC(OOB):
         require_number("delta", self.delta, 0, 1)
         require_count("max_clusters", self.max_clusters, 1, 10_000)
 
-    def start(self, spec: FeatureSpec, wait: float) -> "BaggingLearner":
+    def start(self, spec: FeatureSpec, wait: float) -> BaggingLearner:
         sampler = Sampler(self.n_trees, decay=self.decay, delta=self.delta, seed=self.seed)
         estimator = ConfidenceEstimator(len(spec.names), self.max_clusters, self.delta)
         return BaggingLearner(self, spec, sampler, estimator)

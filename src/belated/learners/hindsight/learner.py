@@ -73,7 +73,7 @@ class HindsightLearner(LiveLearner):
         memos: A ring like the schedule's, of when each item came and what each member said of it.
     """
 
-    def __init__(self, model: "Hindsight", spec: FeatureSpec, wait: float) -> None:
+    def __init__(self, model: Hindsight, spec: FeatureSpec, wait: float) -> None:
         self.model = model
         self.spec = spec
         self.wait = wait

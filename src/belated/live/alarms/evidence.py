@@ -26,7 +26,7 @@ class Evidence(NamedTuple):
     scored: list[Scored]
 
     @classmethod
-    def of(cls, run: Run, latest: int, question: Question, size: str | None) -> "Evidence":
+    def of(cls, run: Run, latest: int, question: Question, size: str | None) -> Evidence:
         """About a run's `latest` newest items. The baseline goes by the feature `size`, or finds its own."""
         scored = [_scored(run, age, question, size) for age in judging_ages(question)]
         return cls(_windows(run, latest), _arrivals(run), scored)

@@ -49,7 +49,7 @@ class _Delays(NamedTuple):
     shares: np.ndarray
 
     @classmethod
-    def of(cls, time: np.ndarray, delays: np.ndarray, until: float) -> "_Delays":
+    def of(cls, time: np.ndarray, delays: np.ndarray, until: float) -> _Delays:
         """Only items that were old enough by `until` could show a delay, so a long one stands for more."""
         delays = np.sort(delays)
         n_old_enough = np.maximum(np.searchsorted(time, until - delays, "right"), _LEAST_EVENTS)

@@ -41,7 +41,7 @@ class Layout(NamedTuple):
     most_broken: int
 
     @classmethod
-    def of(cls, n_items: int, latest: int, n_features: int) -> "Layout | None":
+    def of(cls, n_items: int, latest: int, n_features: int) -> Layout | None:
         """None if there is no new item, or too little to compare the new ones with."""
         if latest == 0:
             return None

@@ -15,7 +15,7 @@ class DelayCurve(NamedTuple):
     shares: np.ndarray
 
     @classmethod
-    def fit(cls, age: np.ndarray, delay: np.ndarray, weights: np.ndarray) -> "DelayCurve":
+    def fit(cls, age: np.ndarray, delay: np.ndarray, weights: np.ndarray) -> DelayCurve:
         """`delay` is infinite where there is no event; at least one item has one."""
         knots, hazard = cumulative_hazard(age, delay, weights)
         incidence = -np.expm1(-hazard)
