@@ -19,7 +19,7 @@ from services import Server
 
 CLIENTS = 32
 N_PAST = 100_000
-# The same server and middleware, with one more route. It is first, and does nothing at all.
+# The same server and middleware, with one more route. It is the router's first, and does nothing at all.
 EMPTY_ROUTE = """
 from starlette.responses import Response
 from starlette.routing import Route
@@ -114,8 +114,10 @@ def observe_many_rate(state, frame, seconds):
 
 def speed(load, state, frame, seconds):
     load.run("/items", 1, 1)
-    empty, empty_slowest = load.run("/empty", 1, seconds)
-    single, single_slowest = load.run("/items", 1, seconds)
+    # In turns of a second, so that a machine's slow spells fall on both alike.
+    turns = np.array([[load.run(path, 1, 1) for path in ("/empty", "/items")] for _ in range(seconds)])
+    empty, single = turns[:, :, 0].mean(axis=0)
+    empty_slowest, single_slowest = turns[:, :, 1].max(axis=0)
     rows = [["an empty route", f"{empty:,.0f}", "", f"{empty_slowest:.1f}"]]
     rows.append(["single items", f"{single:,.0f}", f"{single / empty:.2f}", f"{single_slowest:.1f}"])
     listed, listed_slowest = load.run("/items", 1_000, seconds)

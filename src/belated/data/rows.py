@@ -2,10 +2,11 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
 from functools import lru_cache, partial
+from itertools import compress
 from operator import itemgetter
 from typing import Any
 
@@ -42,7 +43,9 @@ class RowReader:
         self._names = schema.spec.names
         self._pick = itemgetter(*self._names, self._names[0])  # the extra one makes it give a tuple
         self._cell_readers = [self._cell_reader(column) for column in schema.features]
-        self._takes_floats = all(_takes_numbers(column) and not column.gaps for column in schema.features)
+        # In a plain column, any number stands for itself.
+        self._is_plain = [_takes_numbers(column) and not column.gaps for column in schema.features]
+        self._other_places = [place for place, is_plain in enumerate(self._is_plain) if not is_plain]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return RowReader, (self.schema, self._options)
@@ -54,16 +57,21 @@ class RowReader:
         except KeyError:
             cells = self._in_order(features)
         try:
-            if self._takes_floats and _NUMBER_TYPES.issuperset(map(type, cells)):
-                row = list(map(float, cells))
-            else:
-                row = [read(cell) for read, cell in zip(self._cell_readers, cells, strict=True)]
+            row = self._read_usual(cells)
             if not (math.inf in row or -math.inf in row):
                 return self.schema, row
         except _UnusualError, TypeError, OverflowError:
             pass
         schema, values = _read_fully(self.schema, self._options, cells)
         return schema, values.tolist()
+
+    def _read_usual(self, cells: Sequence[Any]) -> list[float]:
+        if not _NUMBER_TYPES.issuperset(map(type, compress(cells, self._is_plain))):
+            return [read(cell) for read, cell in zip(self._cell_readers, cells, strict=True)]
+        numbers = list(cells)
+        for place in self._other_places:
+            numbers[place] = self._cell_readers[place](cells[place])
+        return list(map(float, numbers))
 
     def _in_order(self, features: Mapping[str, Any]) -> list[Any]:
         cells: list[Any] = [None] * len(self._names)

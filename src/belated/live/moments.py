@@ -23,6 +23,8 @@ _NEAR = YEAR
 # An event may well come many years after its item.
 _USUAL_DELAY = 20 * YEAR
 
+_time_unit = lru_cache(TimeUnit)
+
 
 class _Time(NamedTuple):
     """`is_stated` is true of a number that is its own Unix seconds."""
@@ -71,7 +73,7 @@ def _read_number(number: float, column: Column) -> _Time | None:
         return None
     if column.gaps and number in gap_numbers(column.gaps, column.decimal):
         return None
-    unit = TimeUnit(column.time_unit, column.time_origin)
+    unit = _time_unit(column.time_unit, column.time_origin)
     seconds = unit.seconds_of_one(number)
     return _Time(seconds, unit.is_bare_one(number), seconds == number)
 

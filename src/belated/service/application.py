@@ -10,10 +10,10 @@ import orjson
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
-from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from belated.errors import InputError
 from belated.live import requests
@@ -56,6 +56,11 @@ class Service:
             Route(path, partial(self._answer, _name_of(method, path), handler), methods=[method])
             for method, path, handler in self._routes
         ]
+
+    async def take_items(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """`POST /items` as an ASGI application of its own."""
+        reply = await self._answer("POST /items", self._post_items, Request(scope, receive))
+        await reply(scope, receive, send)
 
     async def _answer(self, route: str, handler: Handler, request: Request) -> Response:
         """A handler's reply or its refusal, counted."""
@@ -118,7 +123,7 @@ class Service:
         return as_html(openapi.page_of(openapi.specification(self._desk.monitor.schema)))
 
 
-def make_application(desk: Desk, token: str, fold_every: float) -> Starlette:
+def make_application(desk: Desk, token: str, fold_every: float) -> ASGIApp:
     """An empty `token` asks for none."""
 
     @asynccontextmanager
@@ -129,12 +134,15 @@ def make_application(desk: Desk, token: str, fold_every: float) -> Starlette:
         with suppress(asyncio.CancelledError):
             await folding
 
-    return Starlette(
-        routes=Service(desk).routes(),
-        middleware=[Middleware(Guard, token=token)],
-        exception_handlers={HTTPException: _no_such_route},
-        lifespan=lifespan,
-    )
+    service = Service(desk)
+    routed = Starlette(routes=service.routes(), exception_handlers={HTTPException: _no_such_route}, lifespan=lifespan)
+
+    def dispatch(scope: Scope, receive: Receive, send: Send) -> Awaitable[None]:
+        """Items skip Starlette's router and middleware, which take about as long as scoring one."""
+        is_items = scope.get("path") == "/items" and scope["method"] == "POST"
+        return service.take_items(scope, receive, send) if is_items else routed(scope, receive, send)
+
+    return Guard(dispatch, token)
 
 
 def _name_of(method: str, path: str) -> str:

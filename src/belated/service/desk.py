@@ -13,8 +13,8 @@ from belated.live.monitor import Monitor
 from belated.live.requests import Request, perform_all
 from belated.live.storage import store
 
-# Seconds. A batch is closed by a lull in arrivals, or by its age.
-_LULL = 0.000_1
+# A batch is closed once so many turns of the loop have brought no request, or at this age in seconds.
+_QUIET_TURNS = 8
 _LONGEST_GATHERING = 0.003
 
 _log = logging.getLogger("belated")
@@ -41,15 +41,15 @@ class Desk:
         self.unfolded_bytes = 0
         self.failure: str | None = None
         self._waiting: list[_Waiting] = []
-        self._latest_arrival = 0.0
+        self._quiet_turns = 0
         self._is_busy = False  # a lone client is never kept waiting
 
     def submit(self, request: Request, body: bytes) -> asyncio.Future[Any]:
         """The answer, once the request is on the disk and done. An `OSError` or `InputError` changed nothing."""
         loop = asyncio.get_running_loop()
-        self._latest_arrival = time.perf_counter()
+        self._quiet_turns = 0
         if not self._waiting:
-            loop.call_soon(self._gather, self._latest_arrival)
+            loop.call_soon(self._gather, time.perf_counter())
         answer = loop.create_future()
         self._waiting.append(_Waiting(request, body, answer))
         return answer
@@ -61,8 +61,8 @@ class Desk:
 
     def _gather(self, since: float) -> None:
         """Let the loop read on while requests keep coming, since a sync costs as much for one as for many."""
-        now = time.perf_counter()
-        if self._is_busy and now - self._latest_arrival < _LULL and now - since < _LONGEST_GATHERING:
+        self._quiet_turns += 1
+        if self._is_busy and self._quiet_turns <= _QUIET_TURNS and time.perf_counter() - since < _LONGEST_GATHERING:
             asyncio.get_running_loop().call_soon(self._gather, since)
         else:
             self._take_waiting()

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import uvicorn
-from starlette.applications import Starlette
+from starlette.types import ASGIApp
 
 from belated.errors import InputError
 from belated.live.locks import served
@@ -36,7 +36,7 @@ def serve(state: Path, host: str, port: int, token: str, fold_every: float, tell
         desk.close()
 
 
-def run(application: Starlette, listener: socket.socket) -> None:
+def run(application: ASGIApp, listener: socket.socket) -> None:
     """Answer on a socket until a signal says to stop."""
     config = uvicorn.Config(
         application,
