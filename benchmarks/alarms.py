@@ -14,9 +14,9 @@ import pandas as pd
 from common import arguments, commit_streams, report
 
 import belated
+from belated.data.column_alarms import column_alarms
 from belated.data.features import FeatureSpec
 from belated.live.alarms import Evidence
-from belated.live.alarms.columns import column_alarms
 from belated.stream import commit_guru
 
 NIGHT = 400
@@ -77,7 +77,7 @@ def broken_columns(monitor):
 
     A column's alarms depend on its own values alone, so the monitor's copy of them is broken, and not the feed.
     """
-    windows = Evidence.of(monitor._guarded.run, NIGHT, monitor._question(), None).windows
+    windows = Evidence.of(monitor._guarded.run, NIGHT, monitor._question(), None).windows.columns()
     for place, (name, is_text) in enumerate(zip(*windows.spec, strict=True)):
         earlier, night = np.split(windows.values[:, :, place].ravel(), [-NIGHT])
         present = night[~np.isnan(night)]

@@ -11,7 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from belated import IMLClassifier, IMLEnsemble
-from belated.tabular.crossval import table_metrics
+from belated.evaluation.tables.figures import table_metrics
 
 ABLATION = {
     "BalancedRandomForest": BalancedRandomForestClassifier(random_state=0),

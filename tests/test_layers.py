@@ -18,6 +18,7 @@ LAYERS = [
     "learners",
     "features",
     "tabular",
+    "boosting",
     "io",
     "data",
     "compiled",

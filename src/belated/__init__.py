@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from belated.tabular.iml import IMLClassifier as IMLClassifier
     from belated.tabular.lmnn import LMNN as LMNN
     from belated.tabular.nsglp import NSGLP as NSGLP
+    from belated.tabular.saving import load_model as load_model
 
 # Each name is imported on first use, so that the command line starts without the numeric libraries.
 _HOMES = {
@@ -37,6 +38,7 @@ _HOMES = {
     "IMLEnsemble": "tabular.ensemble",
     "LMNN": "tabular.lmnn",
     "NSGLP": "tabular.nsglp",
+    "load_model": "tabular.saving",
 }
 __all__ = list(_HOMES)
 

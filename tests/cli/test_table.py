@@ -1,11 +1,11 @@
-import io
-
 import numpy as np
 import pandas as pd
 import pytest
+from tables import printed
 
 from belated import IMLEnsemble
-from belated.tabular.crossval import group_repeats, held_out_rows
+from belated.tabular.training import deal_folds
+from belated.tabular.twins import find_twins
 
 
 @pytest.fixture
@@ -14,10 +14,6 @@ def frame():
     x = random.normal(size=(150, 3)).round(4)
     sick = np.where(x[:, 0] + 0.5 * random.normal(size=150) > 1, "yes", "no")
     return pd.DataFrame(x, columns=list("abc")).assign(ward=random.choice(["east", "west"], 150), sick=sick)
-
-
-def scores(result):
-    return pd.read_csv(io.StringIO(result.stdout), dtype={"id": str})
 
 
 def test_cv_shows_the_model_beside_both_baselines(cli, write, frame):
@@ -44,9 +40,10 @@ def test_repeated_rows_cannot_flatter_cv(cli, write, frame):
 def test_splits_keep_groups_whole_and_give_each_fold_both_classes(seed):
     random = np.random.default_rng(seed)
     X, y = random.choice([0.0, -0.0, 1, np.nan], (60, 3)), random.permutation(60) < 10
-    groups = group_repeats(X)
+    groups = find_twins(X)
     assert groups.max() + 1 == len(pd.DataFrame(X + 0.0).drop_duplicates())
-    tests = list(held_out_rows(y, groups, 4, 1, seed))
+    folds = deal_folds(y, groups, 4, np.random.RandomState(seed))
+    tests = [folds == fold for fold in range(4)]
     assert (np.sum(tests, axis=0) == 1).all()
     for test in tests:
         assert not np.isin(groups[test], groups[~test]).any()
@@ -57,7 +54,7 @@ def test_a_saved_ensemble_scores_as_the_library_does(cli, write, frame, tmp_path
     frame.loc[0, "sick"] = None
     cli("table", "fit", write(frame.to_csv(index=False)), "--target", "sick", "--out", tmp_path / "m", "--miss-cost", 4)
     new = frame.iloc[:, ::-1].rename(columns=str.upper).assign(id=[f"{row:03}" for row in range(150)])
-    result = scores(cli("table", "predict", tmp_path / "m", write(new.to_csv(index=False)), "--explain"))
+    result = printed(cli("table", "predict", tmp_path / "m", write(new.to_csv(index=False)), "--explain"))
     expected = IMLEnsemble().fit(frame.iloc[1:, :4], frame.sick[1:]).predict_proba(frame.iloc[:, :4])[:, 1]
     np.testing.assert_allclose(result.score, expected)
     assert (result.flag == (expected > 0.2)).all()
@@ -73,7 +70,7 @@ def test_csv_arff_and_a_file_with_no_header_give_the_same_model(cli, write, fram
     results = []
     for text, target in (("a,b,c,ward,sick\n" + body, "sick"), (arff, "Sick"), (body, "last"), (body, "5")):
         cli("table", "fit", write(text), "--target", target, "--model", model, "--out", tmp_path / "m")
-        results.append(scores(cli("table", "predict", tmp_path / "m", write(text))))
+        results.append(printed(cli("table", "predict", tmp_path / "m", write(text))))
     assert all(result.equals(results[0]) for result in results)
     assert results[0].score[frame.sick == "yes"].mean() > results[0].score[frame.sick == "no"].mean() + 0.1
 

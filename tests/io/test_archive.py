@@ -10,9 +10,7 @@ import pytest
 from saved import make
 
 from belated import InputError, Monitor
-from belated.data.columns import features_of
-from belated.data.options import Options
-from belated.tabular.model import TableModel
+from belated.tabular.saving import load_model
 
 STATES, MODELS = (sorted(make.HERE.glob(pattern)) for pattern in ("[!f]*.state", "[!f]*.model"))
 
@@ -39,8 +37,7 @@ def test_a_released_state_opens_whole_and_carries_on(path):
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.name)
 def test_a_released_table_model_opens_and_scores_as_it_did(path):
-    model = TableModel.load(path)
-    scores = model.score(features_of(make.X[20:40], Options(), model.schema)[1])
+    scores = load_model(path).predict_proba(make.X[20:40])[:, 1]
     np.testing.assert_allclose(scores, expected(path)["scores"], atol=1e-3)
 
 

@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
+from belated.boosting import binning, growing
+from belated.boosting.binning import N_BINS
 from belated.data.features import FeatureSpec
 from belated.features.histories import Histories
 from belated.features.step import POSITIVE, SCORE, Step, plain_turns
 from belated.features.terms import LATEST, LONG, RECENT, SPANS, OfAmount, OfValue
-from belated.learners.hindsight.sharp import binning, cure, exposure, growing, timing
+from belated.learners.hindsight.sharp import cure, exposure, timing
 from belated.learners.hindsight.sharp.additive import Additive
-from belated.learners.hindsight.sharp.binning import N_BINS
 from belated.learners.hindsight.sharp.sample import MEMO, Sample
 
 
@@ -127,17 +128,17 @@ def test_the_best_split_equals_brute_force(seed):
     def gain(split):
         is_right = bins[:, split[0]] >= split[1]
         sides = (is_right, ~is_right)
-        return sum(gradients[side].sum() ** 2 / (hessians[side].sum() + growing.L2_PENALTY) for side in sides)
+        return sum(gradients[side].sum() ** 2 / (hessians[side].sum() + 40.0) for side in sides)
 
     column, first_right = max(itertools.product(range(3), range(1, N_BINS)), key=gain)
-    place, right_bins = growing.best_split(histogram.ravel(), np.zeros(3, bool))
+    place, right_bins = growing.best_split(histogram.ravel(), np.zeros(3, bool), 40.0)
     assert (place, int(right_bins)) == (column, 2**N_BINS - 2**first_right)
 
 
 def test_a_split_on_categories_gathers_the_risky_ones():
     histogram = np.zeros(N_BINS, growing.CELL)
     histogram[:8] = np.array([-30, 30, -30, -30, 30, -30, 30, -30]) + 50j
-    _, right_bins = growing.best_split(histogram, np.ones(1, bool))
+    _, right_bins = growing.best_split(histogram, np.ones(1, bool), 40.0)
     assert right_bins == 0b1010010
 
 

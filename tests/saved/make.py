@@ -13,7 +13,9 @@ from belated.cli import main as cli
 from belated.data.columns import features_of
 from belated.data.options import Options
 from belated.live import saving
-from belated.tabular import model as table_model
+from belated.tabular import saving as table_model
+from belated.tabular.files import LabelledTable
+from belated.tabular.model import TableModel
 
 HERE = Path(__file__).parent
 ROWS = np.arange(400)
@@ -77,9 +79,11 @@ def main():
     for estimator in (belated.IMLEnsemble(n_metrics=2), belated.IMLClassifier(), belated.NSGLP(), belated.CDDL()):
         name = f"{type(estimator).__name__.lower()}-{table_model.VERSION}.model"
         schema, features = features_of(X, Options())
-        fitted = table_model.TableModel.fit(estimator, schema, features[:20], np.isfinite(EVENT_TIME[:20]))
-        fitted.save(HERE / name, ROWS[:20])
-        expected[name] = {"scores": fitted.score(features[20:40]).tolist()}
+        fitted = TableModel.fit(
+            estimator, LabelledTable(features[:20], np.isfinite(EVENT_TIME[:20]), ROWS[:20], schema)
+        )
+        table_model.save_model(fitted, HERE / name)
+        expected[name] = {"scores": fitted.predict_proba(features[20:40])[:, 1].tolist()}
     for name, figures in expected.items():
         (HERE / f"{name}.json").write_text(json.dumps(figures) + "\n")
 

@@ -1,11 +1,14 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import f1_score, roc_auc_score
 
-from belated import IMLEnsemble
+from belated import IMLEnsemble, InputError
+from belated.tabular.extra_trees import ExtraTrees
 from belated.tabular.smooth import Kernel, Linear
+from belated.tabular.training import Training
 
 
 def customers(n, seed):
@@ -83,8 +86,69 @@ def test_leverages_give_the_scores_of_a_refit_without_the_row(kind):
     x[:, 0] += y
 
     def fit(weights):
-        return kind.fit(x, y, weights, np.random.RandomState(0))
+        return kind.fit(Training(x, y, weights, np.arange(80)), np.random.RandomState(0))
 
     refits = [fit(np.where(np.arange(80) == row, 1e-9, 1))[0].score(x[[row]])[0] for row in range(80)]
     member, held_out = fit(np.ones(80))
     assert abs(held_out - refits).mean() < 0.33 * abs(member.score(x) - refits).mean()
+
+
+@pytest.mark.parametrize("kind", [Kernel, Linear])
+def test_a_group_is_held_out_as_in_a_refit_without_it(kind):
+    random = np.random.default_rng(0)
+    groups = np.arange(120) % 10
+    x = random.normal(size=(10, 5))[groups] + 0.5 * random.normal(size=(120, 5))
+    y = random.random(120) < 0.2 + 0.6 * (groups % 2)
+
+    def fit(weights):
+        return kind.fit(Training(x, y, weights, groups), np.random.RandomState(0))
+
+    refits = np.empty(120)
+    for group in range(10):
+        refits[groups == group] = fit(np.where(groups == group, 1e-9, 1))[0].score(x[groups == group])
+    member, held_out = fit(np.ones(120))
+    assert abs(held_out - refits).mean() < 0.5 * abs(member.score(x) - refits).mean()
+
+
+@pytest.mark.parametrize("n_rows", [1, 7, 500])
+def test_rows_that_go_down_the_trees_together_reach_their_own_leaves(n_rows):
+    x = np.random.default_rng(0).normal(size=(600, 4))
+    forest, _ = ExtraTrees.fit(
+        Training(x[:100], x[:100, 0] > x[:100, 1], np.ones(100), np.arange(100)), np.random.RandomState(0)
+    )
+
+    def leaf(node, row):
+        feature, value, left = forest.nodes[int(node)]
+        return leaf(left + (row[int(feature)] > value), row) if left else value
+
+    totals = [sum(leaf(root, row) for root in forest.roots) for row in x[-n_rows:]]
+    shares = (np.array(totals) + 0.5) / (len(forest.roots) + 1)
+    np.testing.assert_allclose(expit(forest.score(x[-n_rows:])), 0.02 + 0.96 * shares)
+
+
+def test_boosting_joins_on_a_larger_table_and_is_as_good_as_scikit_learns():
+    x = np.random.default_rng(0).normal(size=(8_000, 8))
+    y = np.random.default_rng(1).random(8_000) < expit(3 * np.sin(4 * x[:, 0]) + 2 * (x[:, 1] * x[:, 2] > 0) - 3)
+    scorer = IMLEnsemble().fit(x[:3_000], y[:3_000]).scorers_[1]
+    ours = scorer.members["boosting"].score(scorer.encoder.transform(x[3_000:]))
+    peer = HistGradientBoostingClassifier(random_state=0).fit(x[:3_000], y[:3_000]).decision_function(x[3_000:])
+    assert roc_auc_score(y[3_000:], ours) > roc_auc_score(y[3_000:], peer) - 0.01
+    assert "boosting" not in IMLEnsemble().fit(x[:500], y[:500]).scorers_[1].members
+
+
+def test_several_classes_get_calibrated_chances():
+    random = np.random.default_rng(0)
+    x = random.normal(size=(7_000, 4))
+    truth = softmax(np.column_stack([1.5 * x[:, 0] - 1, x[:, 1] ** 2 - 2.5, -1.5 * x[:, 0] - 2, 0 * x[:, 0]]), axis=1)
+    labels = np.array(list("abcd"))[(random.random((7_000, 1)) > truth.cumsum(axis=1)).sum(axis=1)]
+    model = IMLEnsemble().fit(x[:2_000], labels[:2_000])
+    chances = model.predict_proba(x[2_000:])
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    for given, real in zip(chances.T, truth[2_000:].T, strict=True):
+        assert np.mean([abs(given[rows].mean() - real[rows].mean()) for rows in np.split(given.argsort(), 10)]) < 0.03
+    assert (model.predict(x[2_000:]) == model.classes_[chances.argmax(axis=1)]).all()
+    assert pd.DataFrame(model.reasons(x[:50], label="b")).std().idxmax() == "x1"
+    with pytest.raises(InputError, match="label must be one of"):
+        model.reasons(x[:50])
+    with pytest.raises(InputError, match="for two classes"):
+        IMLEnsemble(miss_cost=3).fit(x[:200], labels[:200])

@@ -24,7 +24,7 @@ def expected_failures(estimator):
         return {}
     return {
         "check_classifiers_train": "the threshold is not 0.5",
-        "check_sample_weight_equivalence_on_dense_data": "held-out scores see a repeated row's twin",
+        "check_sample_weight_equivalence_on_dense_data": "a repeated row is not always a weight",
     }
 
 

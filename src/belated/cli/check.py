@@ -32,6 +32,7 @@ def check(
     positive: tuple[str, ...],
     negative: tuple[str, ...],
     weight: str | None,
+    group: str | None,
     wait: str | None,
     horizon: str | None,
     as_json: bool,
@@ -49,7 +50,7 @@ def check(
     options, rejects = reading.take_options(given)
     shared.check_outputs([rejects], [path])
     if target:
-        checked = _check_table(path, Labelling(target, positive, negative, weight), options)
+        checked = _check_table(path, Labelling(target, positive, negative, weight, group), options)
     else:
         checked = _check_stream(path, replace(options, positive=positive), Asked(wait, horizon))
     if rejects:
@@ -63,13 +64,13 @@ def check(
 
 
 def _check_table(path: Path, labelling: Labelling, options: Options) -> Checked:
+    from belated.evaluation.tables.study import study_labelled
     from belated.io.folders import has_parts
     from belated.report.reading import Checked
-    from belated.tabular.files import open_labelled, scan_labelled
 
     if has_parts(path):
         raise InputError("Only a stream may come in parts. Give one file, or leave out --target.")
-    reader, labelled = scan_labelled(open_labelled(path, labelling, options), labelling, options)
+    reader, labelled = study_labelled(path, labelling, options)
     return Checked(reader, labelled.schema, labelled.features, is_positive=labelled.is_positive)
 
 

@@ -75,7 +75,8 @@ outcome_options = bundle(ending_options, _kinds_option("--positive", "An outcome
 class_options = bundle(
     click.option("--positive", metavar="VALUE", multiple=True, help="A positive class.  [default: the rarer of two]"),
     click.option("--negative", metavar="VALUE", multiple=True, help="A negative class; every other is positive."),
-    click.option("--weight", metavar="COL", help="How much each row counts in training."),
+    click.option("--weight", metavar="COL", help="How many rows each row stands for."),
+    click.option("--group", metavar="COL", help="Rows with one value here belong together. It is no feature."),
 )
 
 

@@ -65,6 +65,10 @@ def _take_tuned(context: click.Context, option: click.Parameter, path: Path | No
             raise click.BadParameter("give a file that belated tune --out wrote.") from None
 
 
+def share_option(name: str, help: str) -> Decorator:
+    return click.option(name, metavar="SHARE", callback=_parse_share, help=help)
+
+
 def columns_option(name: str, help: str) -> Decorator:
     return click.option(name, metavar="COL", multiple=True, help=f"{help} May be repeated.")
 
@@ -114,7 +118,7 @@ horizon_option = click.option(
 amount_option = click.option("--amount", metavar="COL", help="What each item puts at stake.")
 hindsight_options = bundle(
     horizon_option,
-    click.option("--budget", metavar="SHARE", callback=_parse_share, help="Flag this share of items, such as 10%."),
+    share_option("--budget", "Flag this share of items, such as 10%."),
     cost_options,
 )
 explain_option = click.option("--explain", is_flag=True, help="Add the features that raised and lowered each score.")

@@ -1,4 +1,4 @@
-"""`belated table`: classifiers for small imbalanced tables."""
+"""`belated table`: classifiers for imbalanced tables."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,11 +14,17 @@ if TYPE_CHECKING:
 
 MODELS = {"ensemble": "IMLEnsemble", "iml": "IMLClassifier", "nsglp": "NSGLP", "cddl": "CDDL"}
 _MODEL_NAME = click.Choice(list(MODELS), case_sensitive=False)
+_GOAL_OPTIONS = ("miss_cost", "false_alarm_cost", "recall", "precision", "budget")
 _training_options = shared.bundle(
     click.argument("path", metavar="FILE", type=shared.INPUT),
     click.option("--target", metavar="COL", required=True, help="The column to predict, or first, or last."),
     reading.class_options,
+    click.option("--time", metavar="COL", help="When each row came. It is no feature, and cv tests on later rows."),
+    shared.columns_option("--keep", "Trust this column, although it gives the label away or counts the rows."),
     reading.feature_options,
+    shared.share_option("--recall", "Flag at least this share of the positives, such as 80%."),
+    shared.share_option("--precision", "Flag so that at least this share of the flags is right."),
+    shared.share_option("--budget", "Flag at most this share of the rows."),
     shared.cost_options,
     shared.settings_option,
     shared.seed_option,
@@ -35,27 +41,42 @@ def table() -> None:
 @_training_options
 @click.option("--model", "names", type=_MODEL_NAME, multiple=True, default=["ensemble"], help="May be repeated.")
 @click.option("--folds", type=click.IntRange(2, 100), default=5, help="Fewer are used if a class is too small.")
-@click.option("--repeats", type=click.IntRange(1, 1_000), default=4)
+@click.option("--repeats", type=click.IntRange(1, 1_000), default=4, help="With --time there is only one.")
+@click.option("--predictions", type=shared.OUTPUT, metavar="OUT.csv", help="Write each row's held-out score there.")
 @shared.report_option
 def cv(
-    names: tuple[str, ...], folds: int, repeats: int, report: Path | None, seed: int, as_json: bool, **options: Any
+    names: tuple[str, ...],
+    folds: int,
+    repeats: int,
+    predictions: Path | None,
+    report: Path | None,
+    seed: int,
+    as_json: bool,
+    **options: Any,
 ) -> None:
-    """Cross-validate, beside kNN and weighted logistic regression."""
+    """Cross-validate, beside kNN and logistic regression."""
+    from belated.evaluation.tables.crossval import cross_validate
+    from belated.evaluation.tables.hidden_groups import try_hidden_groups
+    from belated.evaluation.tables.splits import make_splits
+    from belated.io.output import save_csv
     from belated.report import tables
-    from belated.tabular.crossval import cross_validate
 
-    shared.check_outputs([report, options["rejects"]], [options["path"]])
+    shared.check_outputs([predictions, report, options["rejects"]], [options["path"]])
     estimators, data = _prepare(names, seed, **options)
-    with shared.working("Fitting", folds * repeats) as advance:
-        result = cross_validate(data, estimators, folds, repeats, seed, advance)
+    splits = make_splits(data, folds, repeats, seed)
+    with shared.working("Fitting", len(splits)) as advance:
+        result = cross_validate(data, estimators, splits, seed, with_importances=bool(report), progress=advance)
+        hidden = try_hidden_groups(data, estimators, folds, seed)
+    if predictions:
+        save_csv(predictions, tables.held_out_columns(result))
     if report:
         from belated.report.table_page import table_page
 
-        table_page(result, data.is_positive, options["path"].name).save(report)
+        table_page(result, hidden, options["path"].name).save(report)
     if as_json:
-        show_json(tables.as_document(result))
+        show_json(tables.as_document(result, hidden))
     else:
-        show(*tables.as_lines(result))
+        show(*tables.as_lines(result, hidden))
 
 
 @table.command()
@@ -64,24 +85,34 @@ def cv(
 @click.option("--out", type=shared.OUTPUT, metavar="MODEL", required=True, help="Where to save the model.")
 def fit(name: str, out: Path, seed: int, as_json: bool, **options: Any) -> None:
     """Fit a model on all the rows, and save it."""
+    from belated.evaluation.tables.hidden_groups import likely_ids
+    from belated.report.tables import flag_line
     from belated.tabular.model import TableModel
+    from belated.tabular.saving import save_model
 
     shared.check_outputs([out, options["rejects"]], [options["path"]])
     estimators, data = _prepare((name,), seed, **options)
+    for column in likely_ids(data):
+        tell(
+            f"{column!r} looks like an id with repeats. If new rows will come from new groups, give --group {column!r}."
+        )
     with shared.working("Fitting"):
-        model = TableModel.fit(estimators[name], data.schema, data.features, data.is_positive, data.weights)
-    model.save(out, data.rows)
-    rows, positives = len(data.rows), int(data.is_positive.sum())
+        model = TableModel.fit(estimators[name], data)
+    save_model(model, out)
+    rows = len(data.rows)
+    positives = int(data.is_positive.sum())
     if as_json:
-        show_json({"model": name, "rows": rows, "positives": positives, "threshold": model.threshold})
+        show_json({"model": name, "rows": rows, "positives": positives, "threshold": model.threshold_})
     else:
-        show(f"Saved {out}: {name} on {rows:,} rows, {positives:,} positive. It flags above {model.threshold:.3f}.")
+        show(f"Saved {out}: {name} on {rows:,} rows, {positives:,} positive.", flag_line(model))
 
 
 @table.command()
 @click.argument("model_path", metavar="MODEL", type=shared.INPUT)
 @click.argument("path", metavar="FILE", type=shared.INPUT)
-@click.option("--explain", is_flag=True, help="Add the nearest positive and negative rows of the training file.")
+@click.option(
+    "--explain", is_flag=True, help="Add the columns that raised and lowered each score, and the nearest training rows."
+)
 @shared.predictions_option
 @reading.id_option
 @reading.spelling_options
@@ -89,48 +120,48 @@ def fit(name: str, out: Path, seed: int, as_json: bool, **options: Any) -> None:
 def predict(model_path: Path, path: Path, explain: bool, predictions: Path | None, as_json: bool, **given: Any) -> None:
     """Score each row with a saved model."""
     from belated.io.output import as_records, save_csv
+    from belated.report.live import alarm_lines
+    from belated.report.tables import prediction_columns
     from belated.tabular.files import read_unlabelled
-    from belated.tabular.model import TableModel
+    from belated.tabular.saving import load_model
 
     options, rejects = reading.take_options(given)
     shared.check_outputs([predictions, rejects], [path, model_path])
     with shared.working("Scoring"):
-        model = TableModel.load(model_path)
+        model = load_model(model_path)
         reader, data = read_unlabelled(path, model.schema, options)
         reading.account_for({str(path): reader}, rejects)
         reading.require_sound_rows(len(data.rows))
-        score = model.score(data.features)
-        columns: dict[str, Any] = {"row": data.rows, "score": score, "flag": score > model.threshold}
-        columns |= {} if data.ids is None else {"id": data.ids}
-        columns |= model.nearest_rows(data.features) if explain else {}
+        alarms = model.alarms(data.features)
+        tell(*alarm_lines(alarms))
+        columns = prediction_columns(model, data, explain)
     if predictions:
         save_csv(predictions, columns)
     if as_json:
-        show_json({"threshold": model.threshold, "rows": as_records(columns)})
+        described = [alarm._asdict() for alarm in alarms]
+        show_json({"threshold": model.threshold_, "alarms": described, "rows": as_records(columns)})
     elif not predictions:
         show_csv(columns)
 
 
 def _prepare(
-    names: tuple[str, ...],
-    seed: int,
-    settings: tuple[str, ...],
-    miss_cost: float | None,
-    false_alarm_cost: float | None,
-    path: Path,
-    **given: Any,
+    names: tuple[str, ...], seed: int, settings: tuple[str, ...], path: Path, **given: Any
 ) -> tuple[dict[str, Any], LabelledTable]:
     """The estimators by name, and the table to fit them on."""
+    from belated.evaluation.tables.study import study_labelled
     from belated.report.reading import schema_lines, table_line
-    from belated.tabular.files import Labelling, open_labelled, scan_labelled
+    from belated.tabular.files import Labelling
 
+    goal = {name: given.pop(name) for name in _GOAL_OPTIONS}
     options, rejects = reading.take_options(given)
-    labelling = Labelling(**given, positive=options.positive)
-    if (miss_cost or false_alarm_cost or labelling.weight) and set(names) != {"ensemble"}:
-        raise InputError("Only the ensemble takes costs and row weights. Leave them out, or use --model ensemble.")
-    costs = {"miss_cost": miss_cost, "false_alarm_cost": false_alarm_cost}
-    estimators = shared.configure({name: MODELS[name] for name in names}, settings, random_state=seed, **costs)
-    reader, data = scan_labelled(open_labelled(path, labelling, options), labelling, options)
+    if (given["weight"] or any(value is not None for value in goal.values())) and set(names) != {"ensemble"}:
+        raise InputError(
+            "Only the ensemble takes costs, --recall, --precision, --budget and row weights. "
+            "Leave them out, or use --model ensemble."
+        )
+    estimators = shared.configure({name: MODELS[name] for name in names}, settings, random_state=seed, **goal)
+    has_goal = "ensemble" in estimators and estimators["ensemble"].goal().is_stated
+    reader, data = study_labelled(path, Labelling(**given, positive=options.positive), options, has_goal)
     reader.finish()
     tell(table_line(data.is_positive), *schema_lines(data.schema))
     reading.account_for({str(path): reader}, rejects)

@@ -20,6 +20,7 @@ from belated.data.shelves import LongList
 from belated.data.survey import Survey
 from belated.data.times import read_times
 from belated.data.words import TRUTHS, name_key
+from belated.errors import InputError
 
 # So many rows decide the kind of a column whose distinct cells are too many for the memory.
 _KIND_SAMPLE = 500_000
@@ -80,6 +81,18 @@ def features_of(X: Any, options: Options, fitted: Schema | None = None) -> tuple
     schema, features = read_features(reader, schema, reader.table.columns, is_fitted=fitted is not None)
     reader.finish()
     return schema, features
+
+
+def features_by_name(X: Any, fitted: Schema) -> Features:
+    """Read a frame as a file would be, whatever other columns it has; or an array of the features in their order."""
+    if isinstance(X, Features):
+        return X
+    reader = Reader(raw_table(X, fitted.spec.names), Options.from_python(), fitted)
+    if len(reader.table.rows) == 0:
+        raise InputError("There are no rows. Give at least one.")
+    _, features = read_features(reader, fitted, is_fitted=True)
+    reader.finish()
+    return features
 
 
 def recoded(values: np.ndarray, before: Schema, after: Schema) -> np.ndarray:

@@ -84,8 +84,8 @@ class Schema:
     """The columns of a stream or a table. It never changes: reading gives the schema as it would then be.
 
     Attributes:
-        roles: The columns that are no features, by role: time, event_time, label, delay, outcome, id, target or
-            weight; and events_outcome, which is in the table of events.
+        roles: The columns that are no features, by role: time, event_time, label, delay, outcome, id, target,
+            weight or group; and events_outcome, which is in the table of events.
         ignored: The names of the columns that the user left out.
         preset: The known layout that the files have, if any.
     """

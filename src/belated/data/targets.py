@@ -16,21 +16,35 @@ from belated.data.survey import Survey
 from belated.data.words import CODED_GAPS, GAPS_AMONG_FIGURES, TRUTHS, as_text, word_key
 
 _MOST_CLASSES_SHOWN = 8
+# Resampling leaves two classes about this even, whichever was the rare one.
+_NEARLY_HALF = 0.45
 # The keys of classes that are numbers.
 _ZERO = "=0.0"
+_ONE = "=1.0"
 _WHOLE_NUMBER = re.compile(r"=\d+\.0")
 
 
 class Target(NamedTuple):
+    """`guessed` is the positive class as it is spelt, if it was taken for that only by being the rarer."""
+
     column: Column
     has_class: np.ndarray
     is_positive: np.ndarray
+    guessed: str | None
 
 
 def read_target(
-    reader: Reader, raw: RawColumn, column: Column, positive: Sequence[str] = (), negative: Sequence[str] = ()
+    reader: Reader,
+    raw: RawColumn,
+    column: Column,
+    positive: Sequence[str] = (),
+    negative: Sequence[str] = (),
+    weights: np.ndarray | None = None,
 ) -> Target:
-    """With neither `positive` nor `negative` named, the rarer of two classes is positive, or any count above 0."""
+    """With neither `positive` nor `negative` named, the rarer of two classes is positive, or any count above 0.
+
+    A class of "yes" is positive too if it is the rarer only by its `weights`, as in a sample of the negatives.
+    """
     reader.refuse_unreadable(raw)
     classes = _class_keys(raw.cells.values)
     named = dict(zip([*positive, *negative], _class_keys([*positive, *negative]), strict=True))
@@ -51,6 +65,8 @@ def read_target(
         chosen = counts.keys() - set(named.values())
     elif positive:
         chosen = set(named.values())
+    elif weights is not None and _is_rarer_by_weight(np.array(classes)[raw.cells.places] == _ONE, weights, has_class):
+        chosen = {_ONE}
     else:  # of two equal classes, the later in the alphabet: 1, or yes
         chosen = {min(sorted(counts, reverse=True), key=counts.__getitem__, default="")}
     if problem := _find_fault(raw.name, counts, spellings, named, chosen):
@@ -62,7 +78,23 @@ def read_target(
             f"The positive class is {raw.name} = {' or '.join(sorted(map(spellings.__getitem__, chosen)))}."
         )
     is_positive = np.array([key in chosen for key in classes], bool)[raw.cells.places]
-    return Target(replace(column, kind=Kind.TEXT), has_class, is_positive)
+    guessed = None if named else spellings.get(min(chosen))
+    return Target(replace(column, kind=Kind.TEXT), has_class, is_positive, guessed)
+
+
+def is_yes(label: object) -> bool:
+    """Whether a class is called 1, true, yes or the like."""
+    return _class_keys([label]) == [_ONE]
+
+
+def is_in_doubt(positive: object, is_positive: np.ndarray, weights: np.ndarray) -> bool:
+    """Whether a class that was taken for positive is no "yes", and is not clearly the rarer by rows and by weight."""
+    share = max(is_positive.mean(), np.average(is_positive, weights=weights))
+    return bool(share > _NEARLY_HALF) and not is_yes(positive)
+
+
+def _is_rarer_by_weight(in_class: np.ndarray, weights: np.ndarray, has_class: np.ndarray) -> bool:
+    return bool(0 < np.nansum(weights[in_class & has_class]) < np.nansum(weights[~in_class & has_class]))
 
 
 def _are_counts(counts: Counter[str]) -> bool:

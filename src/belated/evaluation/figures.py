@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.compiled import allocating_kernel
+from belated.compiled import allocating_kernel, inline
 from belated.data import scratch
 from belated.evaluation.contenders import Contender
 from belated.evaluation.metrics import BLOCKS, T_95
@@ -46,12 +46,16 @@ def value_of(replicates: np.ndarray) -> float | None:
     return None if np.isnan(replicates[_WHOLE]) else float(replicates[_WHOLE])
 
 
+def upper_bound(key: str) -> float:
+    return math.inf if key in LOWER_IS_BETTER else 1.0
+
+
 def estimate(figures: Figures, key: str) -> Estimate:
-    return Estimate.of(figures[key], 0.0, math.inf if key in LOWER_IS_BETTER else 1.0)
+    return Estimate.of(figures[key], 0.0, upper_bound(key))
 
 
 def difference(one: Figures, other: Figures, key: str) -> Estimate:
-    bound = math.inf if key in LOWER_IS_BETTER else 1.0
+    bound = upper_bound(key)
     return Estimate.of(one[key] - other[key], -bound, bound)
 
 
@@ -65,20 +69,27 @@ def blocks_of(n_items: int) -> np.ndarray:
 
 
 def measure_figures(
-    truth: np.ndarray, contender: Contender, question: Question, amount: np.ndarray | None = None
+    truth: np.ndarray,
+    contender: Contender,
+    question: Question,
+    amount: np.ndarray | None = None,
+    weights: np.ndarray | None = None,
 ) -> Figures:
-    """The figures of some judged items in time order."""
+    """The figures of some judged items in time order. An item of weight 2 counts as two."""
     scratch.evict()
-    losses = log_losses(truth, contender.chance)
+    losses = log_losses(truth, contender.chance, weights)
     blocks = blocks_of(len(truth))
-    stake = truth * (1.0 if amount is None else amount)
-    items = _totals(blocks, None)
-    events = _totals(blocks, truth)
-    flagged = _totals(blocks, contender.flag)
-    caught = _totals(blocks, truth & contender.flag)
+    stake = _weighted(truth * (1.0 if amount is None else amount), weights)
+    items = _totals(blocks, weights)
+    events = _totals(blocks, _weighted(truth, weights))
+    flagged = _totals(blocks, _weighted(contender.flag, weights))
+    caught = _totals(blocks, _weighted(truth & contender.flag, weights))
     budget = question.budget or TOP_SHARE
     order = np.argsort(-contender.score)
-    sums = _ranking_sums(contender.score[order], truth[order], stake[order], blocks[order], budget * items)
+    ordered_weights = None if weights is None else weights[order]
+    sums = _ranking_sums(
+        contender.score[order], truth[order], ordered_weights, stake[order], blocks[order], budget * items
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         figures = {
             "auc": 1 - sums.discordant_pairs / (events * (items - events)),
@@ -96,8 +107,12 @@ def measure_figures(
             figures["amount_at_budget"] = sums.top_stake / _totals(blocks, stake)
         if question.threshold is not None:
             cost = (question.miss_cost or 1) * (events - caught) + (question.false_alarm_cost or 1) * (flagged - caught)
-            figures["cost"] = cost * (len(truth) / items)  # each replicate stands for all the items
+            figures["cost"] = cost * (items[_WHOLE] / items)  # each replicate stands for all the items
     return figures
+
+
+def _weighted(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    return values if weights is None else values * weights
 
 
 def _totals(blocks: np.ndarray, values: np.ndarray | None) -> np.ndarray:
@@ -106,16 +121,16 @@ def _totals(blocks: np.ndarray, values: np.ndarray | None) -> np.ndarray:
     return by_block.sum() - by_block
 
 
-def log_losses(truth: np.ndarray, chance: np.ndarray | None) -> Figures:
+def log_losses(truth: np.ndarray, chance: np.ndarray | None, weights: np.ndarray | None = None) -> Figures:
     """In nats, and as a share of the loss of the best constant chance."""
     if chance is None:
         return dict.fromkeys(("log_loss", "relative_log_loss"), np.full(BLOCKS + 1, np.nan))
     chance_of_truth = np.clip(np.where(truth, chance, 1 - chance), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
     blocks = blocks_of(len(truth))
-    items = _totals(blocks, None)
+    items = _totals(blocks, weights)
     with np.errstate(divide="ignore", invalid="ignore"):
-        loss = _totals(blocks, -np.log(chance_of_truth)) / items
-        rate = _totals(blocks, truth) / items
+        loss = _totals(blocks, _weighted(-np.log(chance_of_truth), weights)) / items
+        rate = _totals(blocks, _weighted(truth, weights)) / items
         entropy = -rate * np.log(rate) - (1 - rate) * np.log1p(-rate)
         return {"log_loss": loss, "relative_log_loss": loss / entropy}
 
@@ -131,7 +146,12 @@ class _RankingSums(NamedTuple):
 
 @allocating_kernel
 def _ranking_sums(
-    score: np.ndarray, truth: np.ndarray, stake: np.ndarray, blocks: np.ndarray, room: np.ndarray
+    score: np.ndarray,
+    truth: np.ndarray,
+    weights: np.ndarray | None,
+    stake: np.ndarray,
+    blocks: np.ndarray,
+    room: np.ndarray,
 ) -> _RankingSums:
     """One pass down the ranking. Only a group of tied scores that holds an event adds to any sum."""
     size = BLOCKS + 1
@@ -142,25 +162,28 @@ def _ranking_sums(
     items = np.zeros(size)
     events = np.zeros(size)
     stakes = np.zeros(size)
-    all_events_above = 0
+    all_items_above = 0.0
+    all_events_above = 0.0
     start = 0
     while start < len(score):
-        stop = start + 1
-        all_events = int(truth[start])
-        while stop < len(score) and score[stop] == score[start]:
-            all_events += truth[stop]
+        stop = start
+        all_items = 0.0
+        all_events = 0.0
+        while stop == start or (stop < len(score) and score[stop] == score[start]):
+            all_items += _weight_at(weights, stop)
+            all_events += _weight_at(weights, stop) * truth[stop]
             stop += 1
         if all_events:
             all_stake = 0.0
             for place in range(start, stop):
-                items[blocks[place]] += 1
-                events[blocks[place]] += truth[place]
+                items[blocks[place]] += _weight_at(weights, place)
+                events[blocks[place]] += _weight_at(weights, place) * truth[place]
                 stakes[blocks[place]] += stake[place]
                 all_stake += stake[place]
             for left_out in range(size):
-                n_items = stop - start - items[left_out]
+                n_items = all_items - items[left_out]
                 n_events = all_events - events[left_out]
-                n_above = start - items_above[left_out]
+                n_above = all_items_above - items_above[left_out]
                 n_events_above = all_events_above - events_above[left_out]
                 if n_events:
                     within = min(max((room[left_out] - n_above) / n_items, 0.0), 1.0)
@@ -170,8 +193,16 @@ def _ranking_sums(
                     sums.top_stake[left_out] += within * (all_stake - stakes[left_out])
                 items[left_out] = events[left_out] = stakes[left_out] = 0
         for place in range(start, stop):
-            items_above[blocks[place]] += 1
-            events_above[blocks[place]] += truth[place]
+            items_above[blocks[place]] += _weight_at(weights, place)
+            events_above[blocks[place]] += _weight_at(weights, place) * truth[place]
+        all_items_above += all_items
         all_events_above += all_events
         start = stop
     return sums
+
+
+@inline
+def _weight_at(weights: np.ndarray | None, place: int) -> float:
+    if weights is None:
+        return 1.0
+    return weights[place]

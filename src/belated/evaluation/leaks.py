@@ -30,6 +30,9 @@ class Strength(NamedTuple):
     auc: float
     how: str
 
+    def as_fault(self) -> str:
+        return f"The feature {self.name!r} gives the label away: {self.how} alone has an AUC of {self.auc:.3f}."
+
 
 def refuse_leaks(scan: Scan, horizon: float, history: History | None = None) -> None:
     """Record a problem for each feature that nearly gives either label away, unless the user keeps it.
@@ -56,13 +59,12 @@ def refuse_leaks(scan: Scan, horizon: float, history: History | None = None) -> 
 
 
 def _leak(strength: Strength, options: Options) -> Problem:
-    name, auc, how = strength
-    fault = f"The feature {name!r} gives the label away: {how} alone has an AUC of {auc:.3f}."
+    name = strength.name
     cure = (
         f"It was probably filled in later. Drop it with {options.spell('ignore', name)}, or, if it is truly known "
         f"when an item arrives, keep it with {options.spell('keep', name)}."
     )
-    return Problem(fault, cure, name)
+    return Problem(strength.as_fault(), cure, name)
 
 
 def strengths(history: History, schema: Schema, truth: np.ndarray, is_known: np.ndarray) -> Iterator[Strength]:
@@ -83,19 +85,24 @@ def strengths(history: History, schema: Schema, truth: np.ndarray, is_known: np.
         is_late = random.random(len(rows)) < 0.5
     kinds = {column.name: column.kind for column in schema.features}
     for name, is_text, values in zip(*sample.features.spec, sample.features.values.T, strict=True):
-        found = [Strength(name, _held_out_auc(values, is_text, truth, is_late), "its value")]
-        if np.isnan(values).any():
-            by_gaps = _auc(truth, np.isnan(values) * 1.0)
-            found.insert(0, Strength(name, max(by_gaps, 1 - by_gaps), "whether it is empty"))
+        found = [
+            *strength_of_gaps(name, values, truth),
+            Strength(name, held_out_auc(values, is_text, truth, is_late), "its value"),
+        ]
         if kinds.get(name) == Kind.TIME:
             ages = np.floor(values - sample.time // DAY)
-            found.append(
-                Strength(name, _held_out_auc(ages, False, truth, is_late), "its distance from the item's time")
-            )
+            found.append(Strength(name, held_out_auc(ages, False, truth, is_late), "its distance from the item's time"))
         yield next((each for each in found if each.auc >= LEAK_AUC), max(found, key=lambda each: each.auc))
 
 
-def _held_out_auc(values: np.ndarray, is_text: bool, truth: np.ndarray, is_late: np.ndarray) -> float:
+def strength_of_gaps(name: str, values: np.ndarray, truth: np.ndarray) -> Iterator[Strength]:
+    """That of whether a column is empty, if it ever is."""
+    if np.isnan(values).any():
+        by_gaps = _auc(truth, np.isnan(values) * 1.0)
+        yield Strength(name, max(by_gaps, 1 - by_gaps), "whether it is empty")
+
+
+def held_out_auc(values: np.ndarray, is_text: bool, truth: np.ndarray, is_late: np.ndarray) -> float:
     """By its bin's event rate in the other half or, if that is better, by a number's plain order."""
     is_gap = np.isnan(values)
     distinct, bins = np.unique(values, return_inverse=True)

@@ -2,17 +2,45 @@
 
 import math
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from belated.data.durations import describe_duration
 from belated.evaluation.figures import LOWER_IS_BETTER, Estimate, estimate, value_of
 from belated.evaluation.judge import BASELINE, LEAST_OF_EACH_CLASS, Evaluation
-from belated.evaluation.question import TOP_SHARE
+from belated.evaluation.question import TOP_SHARE, Question
 
 _CHANCE_AUC = 0.5
 # A decay is named when the AUC of the last third of the periods lies this far below the rest's, beyond chance.
 _LEAST_DECAY = 0.02
+
+
+class Lead(NamedTuple):
+    """One contender beside another in one figure, which has a `key` and is `called` something."""
+
+    name: str
+    other: str
+    key: str
+    called: str
+    ours: float | None
+    theirs: float | None
+    difference: Estimate
+
+    def sentence(self, shortfall: str | None) -> str:
+        """Who did better. A `shortfall` is a clause that says why being ahead would be no win."""
+        name, other, key, called, ours, theirs, difference = self
+        figures = f"{show_figure(key, ours)} against {show_figure(key, theirs)}"
+        figures += f" (difference {show_interval(key, difference)})"
+        is_higher = difference.low > 0
+        is_lower = difference.high < 0
+        if not (is_higher or is_lower):
+            return f"The data can't tell {name} from {other} in {called}: {figures}."
+        if is_higher == (key in LOWER_IS_BETTER):
+            return f"{name} loses to {other} in {called}: {figures}."
+        if shortfall:
+            return f"{name} is ahead of {other} in {called}, {figures}, but {shortfall}."
+        return f"{name} beats {other} in {called}: {figures}."
 
 
 def verdicts(evaluation: Evaluation) -> list[str]:
@@ -32,19 +60,11 @@ def comparison(evaluation: Evaluation, name: str, other: str, other_called: str)
     """One contender against another, in the figure that the user's options point to."""
     key = evaluation.lead_metric
     lead = evaluation.lead(name, key, other)
-    what = metric_name(evaluation, key)
+    what = metric_name(evaluation.question, key)
     if math.isnan(lead.low):
         return f"The events are too bunched in time to compare {name} with {other_called} in {what}."
-    ours, theirs = (show_figure(key, evaluation.metrics[each][key]) for each in (name, other))
-    figures = f"{ours} against {theirs} (difference {show_interval(key, lead)})"
-    is_ahead, is_behind = (lead.high < 0, lead.low > 0) if key in LOWER_IS_BETTER else (lead.low > 0, lead.high < 0)
-    if is_behind:
-        return f"{name} loses to {other_called} in {what}: {figures}."
-    if not is_ahead:
-        return f"The data can't tell {name} from {other_called} in {what}: {figures}."
-    if shortfall := _no_better_than_nothing(evaluation, name):
-        return f"{name} is ahead of {other_called} in {what}, {figures}, but {shortfall}."
-    return f"{name} beats {other_called} in {what}: {figures}."
+    ours, theirs = (evaluation.metrics[each][key] for each in (name, other))
+    return Lead(name, other_called, key, what, ours, theirs, lead).sentence(_no_better_than_nothing(evaluation, name))
 
 
 def caveats(evaluation: Evaluation) -> list[str]:
@@ -53,22 +73,31 @@ def caveats(evaluation: Evaluation) -> list[str]:
         return []
     sentences = []
     for name in evaluation.metrics:
-        if not _beats_chance(evaluation, name):
-            auc = estimate(evaluation.figures[name], "auc")
-            called = "The baseline" if name == BASELINE else name
-            sentences.append(f"{called} does no better than chance: its AUC is {auc.value:.3f}{_span(auc)}.")
+        auc = estimate(evaluation.figures[name], "auc")
+        if sentence := chance_caveat("The baseline" if name == BASELINE else name, auc):
+            sentences.append(sentence)
         elif name not in (BASELINE, evaluation.rival) and (decay := _decay(evaluation, name)):
             sentences.append(decay)
     return sentences
 
 
-def metric_name(evaluation: Evaluation, key: str) -> str:
-    top = f"{100 * (evaluation.question.budget or TOP_SHARE):g}%"
-    names = {"auc": "AUC", "gmean": "G-mean", "cost": "total cost"}
-    return (
-        names
-        | {"recall_at_budget": f"recall at a budget of {top}", "amount_at_budget": f"money caught in the top {top}"}
-    )[key]
+def chance_caveat(called: str, auc: Estimate) -> str | None:
+    if auc.low > _CHANCE_AUC:
+        return None
+    return f"{called} does no better than chance: its AUC is {auc.value:.3f}{_span(auc)}."
+
+
+def metric_name(question: Question, key: str) -> str:
+    top = f"{100 * (question.budget or TOP_SHARE):g}%"
+    names = {
+        "auc": "AUC",
+        "average_precision": "average precision",
+        "gmean": "G-mean",
+        "cost": "total cost",
+        "recall_at_budget": f"recall at a budget of {top}",
+        "amount_at_budget": f"money caught in the top {top}",
+    }
+    return names[key]
 
 
 def show_figure(key: str, value: float | None, sign: str = "") -> str:
@@ -88,7 +117,7 @@ def margin_verdict(
     rival_name: str,
     rival: Mapping[str, float | None],
     headings: Mapping[str, str],
-    margins: Mapping[str, float] | None = None,
+    margins: Mapping[str, float] | None,
 ) -> list[str]:
     """One sentence on several metrics, with half the 95% interval of each lead; none if they are all undefined."""
     outcomes: dict[str, list[str]] = {}
@@ -122,27 +151,31 @@ def _why_no_verdict(evaluation: Evaluation) -> str:
     )
 
 
-def _beats_chance(evaluation: Evaluation, name: str) -> bool:
-    return estimate(evaluation.figures[name], "auc").low > _CHANCE_AUC
-
-
 def _no_better_than_nothing(evaluation: Evaluation, name: str) -> str | None:
-    """A lead over a poor rival is no win."""
-    if not _beats_chance(evaluation, name):
+    auc = estimate(evaluation.figures[name], "auc")
+    if evaluation.lead_metric != "cost":
+        return shortfall_of(auc)
+    return shortfall_of(auc, evaluation.metrics[name]["cost"] or 0.0, constant_cost(evaluation))
+
+
+def shortfall_of(auc: Estimate, cost: float = 0.0, constant: tuple[float, str] | None = None) -> str | None:
+    """Why a lead over a poor rival would be no win. With costs, `constant` is from `cheaper_constant`."""
+    if not auc.low > _CHANCE_AUC:
         return "it ranks no better than chance"
-    if evaluation.lead_metric == "cost":
-        cost, policy = constant_cost(evaluation)
-        if (evaluation.metrics[name]["cost"] or 0.0) >= cost:
-            return f"flagging {policy} costs only {show_figure('cost', cost)}"
+    if constant and cost >= constant[0]:
+        return f"flagging {constant[1]} costs only {show_figure('cost', constant[0])}"
     return None
 
 
 def constant_cost(evaluation: Evaluation) -> tuple[float, str]:
-    """The cost of flagging every item or none, whichever is less, and which that is."""
     counts = evaluation.counts
-    question = evaluation.question
-    none = (question.miss_cost or 1) * counts["events"], "no item"
-    every = (question.false_alarm_cost or 1) * (counts["judged"] - counts["events"]), "every item"
+    return cheaper_constant(evaluation.question, counts["events"], counts["judged"] - counts["events"], "item")
+
+
+def cheaper_constant(question: Question, positives: float, negatives: float, noun: str) -> tuple[float, str]:
+    """The cost of flagging everything or nothing, whichever is less, and which that is."""
+    none = (question.miss_cost or 1) * positives, f"no {noun}"
+    every = (question.false_alarm_cost or 1) * negatives, f"every {noun}"
     return min(none, every)
 
 

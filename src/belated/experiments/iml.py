@@ -9,10 +9,10 @@ from sklearn.model_selection import train_test_split
 
 from belated.data.options import Options
 from belated.errors import InputError
+from belated.evaluation.tables.figures import table_metrics
 from belated.experiments.grid import Cell
 from belated.tabular.base import one_blas_thread
 from belated.tabular.cddl import CDDL
-from belated.tabular.crossval import table_metrics
 from belated.tabular.ensemble import IMLEnsemble
 from belated.tabular.files import Labelling, open_labelled, scan_labelled
 from belated.tabular.iml import IMLClassifier, Vote
@@ -77,7 +77,7 @@ def _scores(
         if passes and model:
             components = model.metrics_[passes - 1].components_ @ components
         yield method, Vote(components, train @ components.T, y * 1.0).chance(test, ours.n_neighbors), 0.5, passes
-    rivals = {
+    rivals: dict[str, Any] = {
         "nsglp": NSGLP(pos_label=True).fit(train, y, unlabelled=test),
         "cddl": CDDL(pos_label=True).fit(train, y),
         "ensemble": IMLEnsemble(pos_label=True, random_state=seed).fit(train, y),

@@ -15,12 +15,9 @@ from belated.evaluation.judge import BASELINE, Evaluation
 from belated.evaluation.question import TOP_SHARE
 from belated.evaluation.verdicts import show_figure
 from belated.learners.reasons import Reasons
+from belated.report.reasons import reason_columns
 from belated.report.terminal import figure, table
 from belated.stream.reading import Stream
-
-_MOST_REASONS = 3
-# A reason that rounds to 0.00 is not given.
-_LEAST_EFFECT = 0.005
 
 
 def as_lines(evaluation: Evaluation) -> list[str]:
@@ -182,24 +179,13 @@ def suspect_lines(suspects: Sequence[Mapping[str, Any]]) -> list[str]:
 
 
 def _reason_columns(reasons: Reasons, stream: Stream) -> dict[str, list[str]]:
-    """For each item, the features that most raised and lowered its log-odds, by how much, and by which history."""
-    names = list(reasons)
-    effects = np.column_stack(list(reasons.values()))
-
-    def reason(row: int, place: int, effect: float) -> str:
-        phrase = reasons.phrase(row, names[place], effect / abs(effect), stream.text_of) if has_notes[row] else None
-        return f"{names[place]} {effect:+.2f}" + (f" ({phrase})" if phrase else "")
-
+    """With the history behind each effect, where there is one."""
     has_notes = reasons.has_notes().tolist()
-    columns = {}
-    for heading, sign in (("raised", 1), ("lowered", -1)):
-        places = np.argsort(-sign * effects, axis=1, kind="stable")[:, :_MOST_REASONS]
-        rows = zip(places.tolist(), np.take_along_axis(effects, places, axis=1).tolist(), strict=True)
-        columns[heading] = [
-            "; ".join(reason(row, *pair) for pair in zip(*largest, strict=True) if sign * pair[1] >= _LEAST_EFFECT)
-            for row, largest in enumerate(rows)
-        ]
-    return columns
+
+    def history(row: int, name: str, sign: float) -> str | None:
+        return reasons.phrase(row, name, sign, stream.text_of) if has_notes[row] else None
+
+    return reason_columns(reasons, history)
 
 
 def _group_rows(evaluation: Evaluation, heading: str, groups: list[Group]) -> list[list[str]]:

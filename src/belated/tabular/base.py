@@ -32,6 +32,15 @@ def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return classes, codes
 
 
+def positive_place(classes: np.ndarray, codes: np.ndarray, pos_label: Any) -> int:
+    """The place of `pos_label` among two classes; by default that of the rarer, or else of the later."""
+    if pos_label is None:
+        return int(codes.mean() <= 0.5)
+    if pos_label not in classes.tolist():
+        raise InputError(f"pos_label is {pos_label!r}, but the classes are {classes.tolist()}.")
+    return classes.tolist().index(pos_label)
+
+
 def standard_scale(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each column's mean and deviation. Dividing by that of a constant column gives 0."""
     return X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
@@ -72,10 +81,5 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
         self.classes_, codes = encode_classes(y)
         if len(self.classes_) > 2:
             raise InputError(f"Only binary classification is supported. The target has {len(self.classes_)} classes.")
-        if self.pos_label is None:
-            self.positive_ = int(codes.mean() <= 0.5)
-        elif self.pos_label in self.classes_.tolist():
-            self.positive_ = self.classes_.tolist().index(self.pos_label)
-        else:
-            raise InputError(f"pos_label is {self.pos_label!r}, but the classes are {self.classes_.tolist()}.")
+        self.positive_ = positive_place(self.classes_, codes, self.pos_label)
         return codes == self.positive_

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from belated.live.alarms.alarm import FLAG_RATE, Alarm
+from belated.data.alarms import FLAG_RATE, Alarm
 from belated.live.alarms.windows import Windows
 
 # A share must leave its earlier range by a fixed amount, such as from 10% to 17%, and by so many standard errors.

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data.alarms import BEHIND_BASELINE, DECAY, Alarm
 from belated.data.durations import describe_duration
 from belated.evaluation import contenders, metrics
 from belated.evaluation.contenders import Contender
 from belated.evaluation.figures import Estimate, difference, estimate, measure_figures
 from belated.evaluation.judge import LEAST_OF_EACH_CLASS
 from belated.evaluation.question import Question, within_horizon
-from belated.live.alarms.alarm import BEHIND_BASELINE, DECAY, Alarm
 from belated.stream.history import History
 
 MOST_SCORED = 25_000

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data.alarms import EVENTS_STOPPED, Alarm
 from belated.data.durations import describe_time
-from belated.live.alarms.alarm import EVENTS_STOPPED, Alarm
 
 # It takes so many events, at so many different times, to know their rate and delays.
 _LEAST_EVENTS = 20

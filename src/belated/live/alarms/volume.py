@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from belated.data.alarms import VOLUME, Alarm
 from belated.data.durations import describe_duration
-from belated.live.alarms.alarm import VOLUME, Alarm
 from belated.live.alarms.windows import Windows
 
 # In a surge, items come so many times faster than in the busiest quarter of some recent windows, and so many times

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.data.column_alarms import ColumnWindows
 from belated.data.features import FeatureSpec
 
 # A night of fewer items is judged together with those just before it.
@@ -79,6 +80,9 @@ class Windows(NamedTuple):
     def newest(self) -> str:
         """The newest window, in words."""
         return f"the latest {self.size * self.layout.stride:,} items"
+
+    def columns(self) -> ColumnWindows:
+        return ColumnWindows(self.spec, self.values, list(self.onsets()), self.newest)
 
     def onsets(self) -> Iterator[int]:
         """Each window at which a break that lasts until now may have begun, newest first."""

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.boosting.binning import N_BINS
 from belated.compiled import allocating_kernel, kernel
-from belated.learners.hindsight.sharp.binning import N_BINS
 from belated.learners.hindsight.sharp.cure import Likelihood
 
 # A text feature's values are hashed into so many cells. A prime, so that every bit of a value's code counts.

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.boosting import binning, trees
 from belated.io.archive import require_sound
-from belated.learners.hindsight.sharp import binning, pace, trees
+from belated.learners.hindsight.sharp import pace
 from belated.learners.hindsight.sharp.additive import Additive
 from belated.learners.hindsight.sharp.cure import Likelihood
 from belated.learners.hindsight.sharp.draws import draws

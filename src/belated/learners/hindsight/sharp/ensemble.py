@@ -5,8 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from belated.boosting import binning, growing, trees
 from belated.io.archive import require_sound
-from belated.learners.hindsight.sharp import binning, growing, trees
+
+# In units of events: a leaf with 40 of them gets half of its plain Newton step.
+_L2_PENALTY = 40.0
 
 # From each row's margin to its gradient and hessian.
 Derivatives = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
@@ -53,9 +56,11 @@ class Ensemble:
             gradient, hessian = derivatives(margins)
             histograms = np.empty((trees.N_LEAVES, len(inputs) * binning.N_BINS), growing.CELL)
             is_category = self.is_category[inputs]
-            growing.grow_splits(self.trees, oldest, bins, rows, inputs, is_category, gradient, hessian, histograms)
+            growing.grow_splits(
+                self.trees, oldest, bins, rows, inputs, is_category, gradient, hessian, _L2_PENALTY, histograms
+            )
             trees.find_leaves(self.trees, oldest, bins, leaves)
-            growing.set_values(self.trees, oldest, leaves, gradient, hessian, self.learning_rate)
+            growing.set_values(self.trees, oldest, leaves, gradient, hessian, _L2_PENALTY, self.learning_rate)
             trees.add_leaf_values(self.trees, oldest, leaves, 1.0, margins)
             self.n_grown += 1
 

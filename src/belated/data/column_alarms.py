@@ -1,11 +1,13 @@
 """Alarms about one feature: gone missing, stuck, rescaled, or flooded with new categories."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from belated.live.alarms.alarm import CONSTANT, MISSING, NEW_CATEGORIES, RESCALED, Alarm
-from belated.live.alarms.windows import Windows
+from belated.data.alarms import CONSTANT, MISSING, NEW_CATEGORIES, RESCALED, Alarm
+from belated.data.features import FeatureSpec
 
 # A count has collapsed at this share of the lowest earlier one; or sooner, where nearly every item used to count.
 _COLLAPSE = 0.25
@@ -38,7 +40,29 @@ _LEAST_MAGNITUDES = 10
 _NARROW_RANGE = 1.0
 
 
-def column_alarms(windows: Windows) -> list[Alarm]:
+class ColumnWindows(NamedTuple):
+    """Rows in windows of equal size, of which the last is judged by the earlier ones.
+
+    Attributes:
+        values: By window, row and feature.
+        onsets: Each window at which a break that lasts until the end may have begun, latest first.
+        newest: The last window, in words.
+        is_shuffled: Whether the rows are in random order, so that no value comes in runs.
+    """
+
+    spec: FeatureSpec
+    values: np.ndarray
+    onsets: Sequence[int]
+    newest: str
+    is_shuffled: bool = False
+
+    @property
+    def size(self) -> int:
+        """The rows in each window."""
+        return self.values.shape[1]
+
+
+def column_alarms(windows: ColumnWindows) -> list[Alarm]:
     """At most one alarm for each feature."""
     alarms = []
     for place, (name, is_text) in enumerate(zip(*windows.spec, strict=True)):
@@ -58,9 +82,9 @@ def _has_collapsed(count: float, lowest: float, size: int) -> bool:
     return count <= _COLLAPSE * lowest or is_sudden_loss
 
 
-def _missing(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
+def _missing(name: str, values: np.ndarray, windows: ColumnWindows) -> Alarm | None:
     present = np.count_nonzero(~np.isnan(values), axis=1)
-    for onset in windows.onsets():
+    for onset in windows.onsets:
         if _has_collapsed(present[onset:].max(), present[:onset].min(), windows.size):
             share = 1 - present[-1] / windows.size
             usual = 1 - present[:onset].mean() / windows.size
@@ -70,14 +94,14 @@ def _missing(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
     return None
 
 
-def _constant(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
+def _constant(name: str, values: np.ndarray, windows: ColumnWindows) -> Alarm | None:
     newest = values[-1][~np.isnan(values[-1])]
     if len(newest) == 0 or newest.min() != newest.max():
         return None
     value = newest[0]
     commonest, variety = np.transpose([_commonest_and_variety(window) for window in values])
     is_stuck = (commonest == value) & (variety == 0)
-    for onset in windows.onsets():
+    for onset in windows.onsets:
         if not is_stuck[onset:].all():
             break
         recent = slice(max(onset - _WINDOWS_OF_VARIETY, 0), onset)
@@ -108,7 +132,7 @@ def _commonest_and_variety(values: np.ndarray) -> tuple[float, int]:
     return distinct[counts.argmax()], int(min(len(present) - counts.max(), _VALUES_IN_A_CHANGE * n_changes))
 
 
-def _new_categories(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
+def _new_categories(name: str, values: np.ndarray, windows: ColumnWindows) -> Alarm | None:
     if _commonest_and_variety(values[-1])[1] == 0:  # one new category is no flood, and may be the name of a new month
         return None
     _, firsts, places = np.unique(values.ravel(), return_index=True, return_inverse=True)
@@ -117,12 +141,13 @@ def _new_categories(name: str, values: np.ndarray, windows: Windows) -> Alarm | 
     n_present = is_present.sum(axis=1)
     is_known = is_present & (first_window < np.arange(len(values))[:, None])
     known_share = is_known.sum(axis=1) / np.maximum(n_present, 1)
-    for onset in windows.onsets():
+    for onset in windows.onsets:
         # At first every category is new, so only the later half of the past says what is usual.
         usual = slice(onset // 2, onset)
         lowest = known_share[usual].min()
         size = n_present[onset:].min()
-        if size == 0 or (onset < _WINDOWS_OF_A_CYCLE and _comes_in_runs(values[:onset])):
+        is_in_first_cycle = onset < _WINDOWS_OF_A_CYCLE and not windows.is_shuffled
+        if size == 0 or (is_in_first_cycle and _comes_in_runs(values[:onset])):
             break
         still_known = (is_present[onset:] & (first_window[onset:] < onset)).sum(axis=1) / n_present[onset:]
         # A few new categories are a new term or campaign, unless they replace all those of a settled column.
@@ -143,9 +168,9 @@ def _comes_in_runs(values: np.ndarray) -> bool:
     return len(np.unique(commonest)) > 1 and bool(np.median(variety) < _AMPLE_VARIETY)
 
 
-def _rescaled(name: str, values: np.ndarray, windows: Windows) -> Alarm | None:
+def _rescaled(name: str, values: np.ndarray, windows: ColumnWindows) -> Alarm | None:
     scales, counts = _scales(values)
-    for onset in windows.onsets():
+    for onset in windows.onsets:
         earlier = scales[:onset][counts[:onset] > 0]
         fewest = counts[onset:].min()
         if fewest == 0 or len(earlier) < 2:

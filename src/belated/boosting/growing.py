@@ -2,13 +2,12 @@
 
 import numpy as np
 
+from belated.boosting.binning import N_BINS
+from belated.boosting.trees import N_LEAVES, ROOT, goes_right
 from belated.compiled import Record, allocating_kernel, inline, kernel
-from belated.learners.hindsight.sharp.binning import N_BINS
-from belated.learners.hindsight.sharp.trees import N_LEAVES, ROOT, goes_right
 
-# In units of events: a leaf with 40 of them gets half of its plain Newton step.
-L2_PENALTY = 40.0
-LEAST_HESSIAN = 2.0
+# Each side of a split needs a hessian of at least the L2 penalty over this.
+_PENALTY_OVER_LEAST_HESSIAN = 20
 # Sorting categories by their gradients finds a split in noise too, so each one that is sorted costs this much gain.
 CATEGORY_PENALTY = 0.6
 _LONGEST_STEP = 2.0
@@ -19,14 +18,14 @@ CELL = np.complex128
 
 
 @inline
-def node_gain(sums: complex) -> float:
+def node_gain(sums: complex, l2_penalty: float) -> float:
     """Twice the gain in penalised log-likelihood from giving a node its best value."""
-    return sums.real * sums.real / (sums.imag + L2_PENALTY)
+    return sums.real * sums.real / (sums.imag + l2_penalty)
 
 
 @inline
-def _newton_step(sums: complex) -> float:
-    return sums.real / (sums.imag + L2_PENALTY)
+def _newton_step(sums: complex, l2_penalty: float) -> float:
+    return sums.real / (sums.imag + l2_penalty)
 
 
 @kernel
@@ -48,15 +47,15 @@ def _fill_histogram(
 
 
 @inline
-def _order_bins(cells: np.ndarray, is_category: bool, order: np.ndarray, steps: np.ndarray) -> int:
+def _order_bins(cells: np.ndarray, is_category: bool, l2_penalty: float, order: np.ndarray, steps: np.ndarray) -> int:
     """List one input's bins that hold anything, and count them. Categories are sorted by their Newton step."""
     count = 0
     for bin in range(N_BINS):
         if not is_category:
             order[count] = bin
             count += cells[bin].imag > 1e-9
-        elif cells[bin].imag > LEAST_HESSIAN:
-            step = _newton_step(cells[bin])
+        elif cells[bin].imag > l2_penalty / _PENALTY_OVER_LEAST_HESSIAN:
+            step = _newton_step(cells[bin], l2_penalty)
             place = count
             while place > 0 and steps[place - 1] > step:
                 steps[place] = steps[place - 1]
@@ -69,19 +68,20 @@ def _order_bins(cells: np.ndarray, is_category: bool, order: np.ndarray, steps: 
 
 
 @allocating_kernel
-def best_split(histogram: np.ndarray, is_category: np.ndarray) -> tuple[int, np.uint64]:
+def best_split(histogram: np.ndarray, is_category: np.ndarray, l2_penalty: float) -> tuple[int, np.uint64]:
     """The place of the best input, and its bins that go right; none if no split gains."""
     order = np.empty(N_BINS, np.uint8)
     steps = np.empty(N_BINS)
+    least_hessian = l2_penalty / _PENALTY_OVER_LEAST_HESSIAN
     whole = 0j
     for bin in range(N_BINS):
         whole += histogram[bin]
-    best_gain = node_gain(whole)
+    best_gain = node_gain(whole, l2_penalty)
     best_place = 0
     best_bins = np.uint64(0)
     for place in range(len(is_category)):
         cells = histogram[place * N_BINS : (place + 1) * N_BINS]
-        count = _order_bins(cells, is_category[place], order, steps)
+        count = _order_bins(cells, is_category[place], l2_penalty, order, steps)
         penalty = CATEGORY_PENALTY * count * is_category[place]
         right = 0j
         right_bins = np.uint64(0)
@@ -90,8 +90,8 @@ def best_split(histogram: np.ndarray, is_category: np.ndarray) -> tuple[int, np.
             right += cells[last]
             right_bins |= np.uint64(1) << last
             left = whole - right
-            gain = node_gain(left) + node_gain(right) - penalty
-            if gain > best_gain and min(left.imag, right.imag) >= LEAST_HESSIAN:
+            gain = node_gain(left, l2_penalty) + node_gain(right, l2_penalty) - penalty
+            if gain > best_gain and min(left.imag, right.imag) >= least_hessian:
                 best_gain = gain
                 best_place = place
                 best_bins = right_bins if is_category[place] else ~np.uint64(0) << last
@@ -124,6 +124,7 @@ def grow_splits(
     is_category: np.ndarray,
     gradient: np.ndarray,
     hessian: np.ndarray,
+    l2_penalty: float,
     histograms: np.ndarray,
 ) -> None:
     """Choose one tree's splits on some rows and inputs. `histograms` is room for one to each inner node."""
@@ -138,7 +139,7 @@ def grow_splits(
         tree.right_bins[node] = 0
         if starts[node] == stops[node]:
             continue
-        place, right_bins = best_split(histograms[node], is_category)
+        place, right_bins = best_split(histograms[node], is_category, l2_penalty)
         tree.input[node] = inputs[place]
         tree.right_bins[node] = right_bins
         left = 2 * node
@@ -164,7 +165,13 @@ def _subtract(whole: np.ndarray, part: np.ndarray, rest: np.ndarray) -> None:
 
 @allocating_kernel
 def set_values(
-    trees: np.ndarray, index: int, leaves: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, learning_rate: float
+    trees: np.ndarray,
+    index: int,
+    leaves: np.ndarray,
+    gradient: np.ndarray,
+    hessian: np.ndarray,
+    l2_penalty: float,
+    learning_rate: float,
 ) -> None:
     """Give each leaf its Newton step on all the rows, and each inner node the mean of the leaves below it."""
     tree: Record = trees[index]
@@ -172,7 +179,7 @@ def set_values(
     for row, leaf in enumerate(leaves):
         sums[leaf] += complex(gradient[row], hessian[row])
     for leaf in range(N_LEAVES, 2 * N_LEAVES):
-        tree.value[leaf] = learning_rate * min(max(_newton_step(sums[leaf]), -_LONGEST_STEP), _LONGEST_STEP)
+        tree.value[leaf] = learning_rate * min(max(_newton_step(sums[leaf], l2_penalty), -_LONGEST_STEP), _LONGEST_STEP)
     for node in range(N_LEAVES - 1, 0, -1):
         left = 2 * node
         right = left + 1

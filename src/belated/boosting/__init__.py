@@ -1,0 +1,1 @@
+"""Histogram trees for gradient boosting, which streams and tables share."""

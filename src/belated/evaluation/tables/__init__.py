@@ -1,0 +1,1 @@
+"""Judging table models: splits, baselines, leaks and verdicts."""
