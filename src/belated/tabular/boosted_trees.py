@@ -11,15 +11,15 @@ from belated.compiled.lanes import WIDTH
 from belated.io.archive import require_sound
 from belated.tabular.training import Training, deal_folds
 
-# On a smaller table it adds nothing to the other members.
-LEAST_ROWS = 1_500
-LEAST_OF_EACH_CLASS = 50
+# With fewer rows in a class it adds nothing to the other members.
+_LEAST_OF_EACH_CLASS = 50
 _FOLDS = 5
 _LEARNING_RATE = 0.08
 _L2_PENALTY = 1.0
-_SHARE_OF_ROWS = 0.5
+_SHARE_OF_ROWS = 0.7
 _SHARE_OF_COLUMNS = 0.5
 _MOST_ROUNDS = 400
+_ROWS_FOR_A_ROUND = 20
 # It stops once the held-out loss has not fallen by this share in so many rounds.
 _LEAST_GAIN = 0.0005
 _PATIENCE = 20
@@ -33,7 +33,7 @@ class BoostedTrees(NamedTuple):
 
     @classmethod
     def suits(cls, training: Training) -> bool:
-        return len(training.y) >= LEAST_ROWS and training.n_rarer >= LEAST_OF_EACH_CLASS
+        return training.is_large and training.n_rarer >= _LEAST_OF_EACH_CLASS
 
     @classmethod
     def fit(cls, training: Training, random: np.random.RandomState) -> tuple[Self, np.ndarray]:
@@ -44,7 +44,8 @@ class BoostedTrees(NamedTuple):
         generator = np.random.default_rng(random.randint(2**31))
         models = [_FoldModel(training, bins, folds == fold) for fold in range(_FOLDS)]
         losses: list[float] = []
-        while len(losses) < _MOST_ROUNDS and _is_improving(losses):
+        most_rounds = min(_MOST_ROUNDS, len(bins) // _ROWS_FOR_A_ROUND)
+        while len(losses) < most_rounds and _is_improving(losses):
             losses.append(sum(model.grow_tree(generator) for model in models))
         held_out = np.empty(len(bins))
         for model in models:

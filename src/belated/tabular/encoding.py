@@ -4,6 +4,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
+from belated.compiled import kernel, lanes
 from belated.data.features import Features
 from belated.tabular.training import deal_folds
 
@@ -12,6 +13,7 @@ MOST_INDICATORS = 16
 _FOLDS = 5
 _PRIOR_ROWS = 10.0
 _MISSING_CODE = -1.0
+_FARTHEST = 1e150  # its square is still a float
 # A rare mark must not outweigh all else in a distance, as it would at unit variance.
 _SCALE_OF_A_MARK = 0.5
 
@@ -97,11 +99,25 @@ class Encoder(NamedTuple):
 
     def _plain_columns(self, X: np.ndarray) -> np.ndarray:
         """The numbers and the marks; or a column of zeros, if there are none."""
-        numbers = np.nan_to_num(np.arcsinh((X[:, self.numeric.astype(int)] - self.medians) / self.spreads))
+        numbers = np.empty((len(X), lanes.padded(len(self.numeric))))
+        _pull_in(np.require(X, float, ("C", "W")), self.numeric.astype(int), self.medians, self.spreads, numbers)
         cells = X[:, self.marked.astype(int)]
         marks = (cells == self.marked_codes) | (np.isnan(cells) & np.isnan(self.marked_codes))
-        columns = np.column_stack([numbers, marks])
+        columns = np.column_stack([numbers[:, : len(self.numeric)], marks])
         return columns if columns.shape[1] else np.zeros((len(X), 1))
+
+
+@kernel
+def _pull_in(X: np.ndarray, columns: np.ndarray, medians: np.ndarray, spreads: np.ndarray, numbers: np.ndarray) -> None:
+    """The arcsinh of each value's distance from its median, in spreads; and 0 for a gap."""
+    for row in range(len(X)):
+        for place, column in enumerate(columns):
+            numbers[row, place] = (X[row, column] - medians[place]) / spreads[place]
+        for start in range(0, len(columns), lanes.WIDTH):
+            value = lanes.load(numbers[row], start)
+            size = lanes.minimum(lanes.absolute(value), _FARTHEST)
+            pulled_in = lanes.log(size + lanes.sqrt(size * size + 1))
+            lanes.store(numbers[row], start, ((value > 0) - (value < 0)) * pulled_in)
 
 
 def _order_by_content(features: Features) -> np.ndarray:

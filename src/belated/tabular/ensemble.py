@@ -16,6 +16,7 @@ from belated.data.frames import raw_column
 from belated.data.options import Options
 from belated.data.targets import is_in_doubt, is_yes
 from belated.errors import InputError, require_choice, require_count, require_number
+from belated.tabular.bagged_metrics import joint_map
 from belated.tabular.base import encode_classes, one_blas_thread, positive_place
 from belated.tabular.blend import Normaliser
 from belated.tabular.groups import number_groups
@@ -184,9 +185,9 @@ class IMLEnsemble(ClassifierMixin, BaseEstimator):
         require_count("n", n, 1, 1_000)
         place = self._learnt_class(label)
         scorer = self.scorers_[place]
-        metrics = scorer.members["metrics"]
-        points = metrics.embed(scorer.rows)
-        queries = metrics.embed(scorer.encoder.transform(features.values))
+        components = joint_map(scorer.members["metrics"].maps)
+        points = scorer.rows @ components
+        queries = scorer.encoder.transform(features.values) @ components
         found = []
         for rows in map(np.flatnonzero, (self.row_classes_ == place, self.row_classes_ != place)):
             indices, distances = nearest_among(points, rows, min(n, len(rows)), queries)

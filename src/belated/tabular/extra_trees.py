@@ -12,6 +12,7 @@ from belated.tabular.training import Training, deal_folds, resample
 
 # The groups are dealt into folds several times. Each fold is left out of a bag, on which several trees grow.
 _DEALS = 16
+_DEALS_IF_LARGE = 8
 _FOLDS = 4
 _TREES_IN_A_BAG = 3
 _MOST_OF_A_CLASS = 2_000  # in a bag
@@ -42,7 +43,8 @@ class ExtraTrees(NamedTuple):
         tries = min(_MOST_TRIES, max(3, len(columns)))
         most_of_a_class = min(_MOST_OF_A_CLASS, _MOST_IMBALANCE * training.n_rarer)
         sizes = [max(min(len(rows) * (_FOLDS - 1) // _FOLDS, most_of_a_class), 1) for rows in training.classes()]
-        n_deals = np.clip(_MOST_ROWS_IN_ALL // (sum(sizes) * _FOLDS * _TREES_IN_A_BAG), 1, _DEALS)
+        most_deals = _DEALS_IF_LARGE if training.is_large else _DEALS
+        n_deals = np.clip(_MOST_ROWS_IN_ALL // (sum(sizes) * _FOLDS * _TREES_IN_A_BAG), 1, most_deals)
         bags = []
         held_out_total = np.zeros(len(labels))
         for _ in range(n_deals):

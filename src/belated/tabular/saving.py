@@ -11,6 +11,7 @@ from belated.data.options import Options
 from belated.data.released import released_column
 from belated.data.schema import Schema
 from belated.io.archive import Archive, open_archive, require_sound, save_archive
+from belated.tabular.bagged_metrics import ReleasedMetrics
 from belated.tabular.blend import Blend
 from belated.tabular.cddl import CDDL, Dictionary
 from belated.tabular.encoding import Encoder
@@ -96,14 +97,17 @@ def _released_schema(header: dict[str, Any], encoder: Encoder) -> Schema:
 
 def _read_ensemble(header: dict[str, Any], archive: Archive, ensemble: IMLEnsemble, encoder: Encoder) -> None:
     n_columns = len(encoder.centres)
-    names = ["metrics", *partner_names(ensemble.partners)] if header["version"] == 1 else header["members"]
-    members = {name: _read_part(archive, name, MEMBERS[name], {"columns": n_columns}) for name in names}
+    if header["version"] == 1:
+        kinds = {"metrics": ReleasedMetrics} | {name: MEMBERS[name] for name in partner_names(ensemble.partners)}
+    else:
+        kinds = {name: MEMBERS[name] for name in header["members"]}
+    members = {name: _read_part(archive, name, kind, {"columns": n_columns}) for name, kind in kinds.items()}
     for name in members.keys() & {"trees", "boosting"}:
         members[name].check(n_columns)
     ensemble.scorers_ = {_POSITIVE: Scorer(encoder, members, _read_part(archive, "blend", Blend, {}))}
     ensemble.kept_rows_ = archive.array("rows", np.int64)
     ensemble.row_classes_ = archive.array("is_positive", bool).astype(int)
-    require_sound(ensemble.kept_rows_.shape == ensemble.row_classes_.shape == members["metrics"].weights.shape)
+    require_sound(ensemble.kept_rows_.shape == ensemble.row_classes_.shape == members["metrics"].rows.shape[:1])
 
 
 def _read_part(archive: Archive, name: str, kind: Any, known_sizes: dict[str, int]) -> Any:

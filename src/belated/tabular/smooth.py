@@ -14,6 +14,7 @@ from belated.tabular.neighbours import in_lanes
 from belated.tabular.training import Training, deal_folds
 
 _MOST_LANDMARKS = 384
+_LANDMARKS_IF_LARGE = 128
 _KERNEL_PENALTY = 2.0
 _MOST_ROWS_TO_WHITEN = 2_000
 # Added to each direction's variance, so that whitening does not blow up the small ones.
@@ -65,7 +66,8 @@ class Kernel(NamedTuple):
         """The member, and each training row's held-out score."""
         X = training.X
         weights = _half_balanced(training)
-        chosen = np.argsort(random.exponential(size=len(X)) / weights)[:_MOST_LANDMARKS]
+        n_landmarks = _LANDMARKS_IF_LARGE if training.is_large else _MOST_LANDMARKS
+        chosen = np.argsort(random.exponential(size=len(X)) / weights)[:n_landmarks]
         member = cls._around(X[chosen], X[random.permutation(len(X))[:_MOST_ROWS_TO_WHITEN]])
         whole = member._kernel(X) if len(X) <= _BLOCK else None
 

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+# From so many rows on, boosted trees join the ensemble, and the other members can be lighter.
+LARGE = 1_500
+
 
 class Training(NamedTuple):
     """Encoded rows. No row's held-out score may draw on a row of its own group.
@@ -23,6 +26,10 @@ class Training(NamedTuple):
     def has_groups(self) -> bool:
         """Whether any rows share a group."""
         return bool(self.groups.max() + 1 < len(self.groups))
+
+    @property
+    def is_large(self) -> bool:
+        return len(self.y) >= LARGE
 
     @property
     def n_rarer(self) -> int:
