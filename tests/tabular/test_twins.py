@@ -16,6 +16,13 @@ def test_copies_merge_by_class_and_stay_in_one_group():
     assert records.groups[30] == records.groups[0]
 
 
+def test_twins_do_not_chain_the_users_groups_into_one():
+    X = np.random.default_rng(0).normal(size=(41, 3))[(np.arange(80) + 1) // 2]
+    groups = np.arange(80) // 2
+    classes = (X[:, 0] > 0).astype(int)
+    assert as_records(X, classes, np.ones(80), groups).groups.tolist() == groups.tolist()
+
+
 def test_a_coarse_table_pasted_twice_has_one_copy_of_each_row():
     random = np.random.default_rng(0)
     X = random.integers(2, size=(201, 3)).astype(float)

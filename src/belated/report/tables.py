@@ -33,7 +33,7 @@ HEADINGS = {
     "gmean": "G-mean",
 }
 # The trade-off is shown at the thresholds that flag these shares of the rows.
-_FLAGGED_SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
+_FLAGGED_SHARES = (0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.5, 0.75)
 _LONGEST_VALUE = 40  # characters of a cell in a reason
 
 

@@ -18,6 +18,7 @@ _SHARE_WITH_CONTRARY_TWIN = 0.5
 _NEARLY_AS_MANY = 0.9
 _LEAST_SHARE_COPIED = 0.25
 _TIMES_THE_LARGEST_CLASS = 4
+_LARGEST_CHAIN = 0.1  # of the rows
 
 OVERSAMPLED_NOTE = "A class looks oversampled by copying, so each of its rows counts once."
 
@@ -75,15 +76,24 @@ def join_groups(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     return numbered(components[one])
 
 
+def keep_together(copies: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """The groups, joined where they share a copy; unless that would chain much of the table into one."""
+    if groups is None:
+        return copies
+    joined = join_groups(copies, groups)
+    most = np.max([np.bincount(groups).max(), np.bincount(copies).max(), _LARGEST_CHAIN * len(groups)])
+    return joined if np.bincount(joined).max() <= most else numbered(groups)
+
+
 def as_records(X: np.ndarray, classes: np.ndarray, weights: np.ndarray, groups: np.ndarray | None) -> Records:
     """Merge the copies that have one class. `classes` and any `groups` are numbers from 0 up."""
     copies = find_copies(X, classes)
-    records = numbered(np.column_stack([copies, classes]))
+    together = keep_together(copies, groups)
+    records = numbered(np.column_stack([copies, classes, together]))
     _, rows, n_copies = np.unique(records, return_index=True, return_counts=True)
     merged_weights = np.bincount(records, weights)
     is_oversampled = _oversampled_classes(classes[rows], n_copies)[classes[rows]]
     merged_weights[is_oversampled] /= n_copies[is_oversampled]
-    together = copies if groups is None else join_groups(copies, groups)
     return Records(rows, merged_weights, numbered(together[rows]), bool(is_oversampled.any()))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from belated.data.schema import Column, Kind
 from belated.evaluation.figures import Estimate
 from belated.evaluation.tables.crossval import cross_validate
-from belated.evaluation.tables.splits import make_splits
+from belated.evaluation.tables.splits import make_splits, units_of
 from belated.tabular.files import LabelledTable
 from belated.tabular.training import groups_in_rarer_class
 from belated.tabular.twins import find_copies, join_groups, numbered
@@ -49,7 +49,7 @@ def try_hidden_groups(
         groups = _groups_of(table.features.column(name))
         grouped = table.without(name)
         grouped = replace(grouped, groups=groups if table.groups is None else join_groups(groups, table.groups))
-        if _can_be_split(grouped, n_folds):
+        if groups_in_rarer_class(grouped.is_positive, units_of(grouped)) >= n_folds:
             result = cross_validate(grouped, estimators, make_splits(grouped, n_folds, 1, seed), seed)
             aucs = {model: result.estimate(model, "auc") for model in result.models}
             found.append(HiddenGroup(name, int(groups.max()) + 1, aucs))
@@ -117,9 +117,3 @@ def _kinship(values: np.ndarray, truth: np.ndarray) -> float:
 def _groups_of(values: np.ndarray) -> np.ndarray:
     """A row with a gap is a group of its own."""
     return numbered(np.column_stack([np.nan_to_num(values), np.isnan(values) * np.arange(1, len(values) + 1)]))
-
-
-def _can_be_split(table: LabelledTable, n_folds: int) -> bool:
-    assert table.groups is not None
-    groups = join_groups(find_copies(table.features.values, table.is_positive.astype(int)), table.groups)
-    return groups_in_rarer_class(table.is_positive, groups) >= max(n_folds, 2)

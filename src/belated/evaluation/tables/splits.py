@@ -7,7 +7,7 @@ import numpy as np
 from belated.errors import InputError
 from belated.tabular.files import LabelledTable
 from belated.tabular.training import deal_folds, groups_in_rarer_class
-from belated.tabular.twins import find_copies, join_groups, numbered
+from belated.tabular.twins import find_copies, keep_together, numbered
 
 # A period whose groups also have earlier rows is scored in so many parts, each by a model that lacks its groups.
 _PARTS_OF_A_PERIOD = 4
@@ -28,9 +28,7 @@ def make_splits(table: LabelledTable, n_folds: int, n_repeats: int, seed: int) -
     if table.time is not None:
         return _in_time(table, table.time, n_folds, random)
     y = table.is_positive
-    groups = find_copies(table.features.values, y.astype(int))
-    if table.groups is not None:
-        groups = join_groups(groups, table.groups)
+    groups = units_of(table)
     n_folds = min(n_folds, groups_in_rarer_class(y, groups))
     if n_folds < 2:
         unit = "distinct row" if table.groups is None else "group"
@@ -41,6 +39,11 @@ def make_splits(table: LabelledTable, n_folds: int, n_repeats: int, seed: int) -
         for repeat, folds in enumerate(dealt)
         for fold in range(n_folds)
     ]
+
+
+def units_of(table: LabelledTable) -> np.ndarray:
+    """A number for each row, shared by those that no random split may part."""
+    return keep_together(find_copies(table.features.values, table.is_positive.astype(int)), table.groups)
 
 
 def _in_time(table: LabelledTable, time: np.ndarray, n_folds: int, random: np.random.RandomState) -> list[Split]:
