@@ -1,5 +1,6 @@
 """The ensemble's member for larger tables: gradient-boosted trees, one model for each fold that is held out."""
 
+import math
 from typing import Annotated, NamedTuple, Self
 
 import numpy as np
@@ -14,10 +15,15 @@ from belated.tabular.training import Training, deal_folds
 # With fewer rows in a class it adds nothing to the other members.
 _LEAST_OF_EACH_CLASS = 50
 _FOLDS = 5
+_CUTS_IN_AN_INPUT = binning.N_BINS - 1
+# With so many rows, a number that is really a code, such as a postcode, is worth telling apart more finely.
+_ROWS_FOR_FINE_BINS = 6_000
+_MOST_INPUTS_OF_A_COLUMN = 4
 _LEARNING_RATE = 0.08
 _L2_PENALTY = 1.0
 _SHARE_OF_ROWS = 0.7
-_SHARE_OF_COLUMNS = 0.5
+_SHARE_OF_INPUTS = 0.5
+_FEWEST_INPUTS = 4
 _MOST_ROUNDS = 400
 _ROWS_FOR_A_ROUND = 20
 # It stops once the held-out loss has not fallen by this share in so many rounds.
@@ -26,9 +32,14 @@ _PATIENCE = 20
 
 
 class BoostedTrees(NamedTuple):
-    """The trees of all the folds' models, and the edges of each column's bins. The trees sum to the models' mean."""
+    """The trees of all the folds' models, which sum to the models' mean.
 
-    edges: Annotated[np.ndarray, f"columns {binning.N_BINS}", np.float32]
+    Attributes:
+        columns, edges: For each input of the trees, the column that it bins, and the least value of each bin.
+    """
+
+    columns: Annotated[np.ndarray, "inputs", np.int64]
+    edges: Annotated[np.ndarray, f"inputs {binning.N_BINS}", np.float32]
     trees: Annotated[np.ndarray, "trees", trees.TREE]
 
     @classmethod
@@ -38,11 +49,13 @@ class BoostedTrees(NamedTuple):
     @classmethod
     def fit(cls, training: Training, random: np.random.RandomState) -> tuple[Self, np.ndarray]:
         """The member, and each training row's score from the model that did not see its group."""
-        edges = _edges(training.X)
-        bins = _bins(training.X, edges)
+        columns, edges = _make_inputs(training.X)
+        bins = _bins(training.X, columns, edges)
         folds = deal_folds(training.y, training.groups, _FOLDS, random)
         generator = np.random.default_rng(random.randint(2**31))
-        models = [_FoldModel(training, bins, folds == fold) for fold in range(_FOLDS)]
+        # A tree sees a share of the inputs, but no more of them than there are columns.
+        n_inputs = min(max(round(_SHARE_OF_INPUTS * len(columns)), _FEWEST_INPUTS), training.X.shape[1])
+        models = [_FoldModel(training, bins, folds == fold, n_inputs) for fold in range(_FOLDS)]
         losses: list[float] = []
         most_rounds = min(_MOST_ROUNDS, len(bins) // _ROWS_FOR_A_ROUND)
         while len(losses) < most_rounds and _is_improving(losses):
@@ -52,20 +65,20 @@ class BoostedTrees(NamedTuple):
             held_out[model.held_out_rows] = model.held_out_margins()
         grown = np.concatenate([model.trees[: len(losses)] for model in models])
         grown["value"] /= _FOLDS
-        return cls(edges, grown), held_out
+        return cls(columns, edges, grown), held_out
 
     def score(self, X: np.ndarray) -> np.ndarray:
-        return trees.predict_margins(self.trees, _bins(X, self.edges))
+        return trees.predict_margins(self.trees, _bins(X, self.columns, self.edges))
 
     def check(self, n_columns: int) -> None:
         """Refuse saved trees that would lead compiled code astray."""
-        require_sound(self.trees["input"] < n_columns)
+        require_sound(self.trees["input"] < len(self.columns), self.columns >= 0, self.columns < n_columns)
 
 
 class _FoldModel:
     """One fold's model as it grows. Its arrays hold the rows that it learns from, and then the held-out ones."""
 
-    def __init__(self, training: Training, bins: np.ndarray, is_held_out: np.ndarray) -> None:
+    def __init__(self, training: Training, bins: np.ndarray, is_held_out: np.ndarray, n_inputs: int) -> None:
         self.held_out_rows = np.flatnonzero(is_held_out)
         order = np.concatenate([np.flatnonzero(~is_held_out), self.held_out_rows])
         self.trees = np.zeros(_MOST_ROUNDS, trees.TREE)
@@ -81,7 +94,7 @@ class _FoldModel:
         self._gradient = np.empty(len(self._y))
         self._hessian = np.empty(len(self._y))
         self._leaves = np.empty(len(order), np.uint8)
-        self._n_inputs = max(round(_SHARE_OF_COLUMNS * bins.shape[1]), min(bins.shape[1], 4))
+        self._n_inputs = n_inputs
         self._histograms = np.empty((trees.N_LEAVES, self._n_inputs * binning.N_BINS), growing.CELL)
         self._update_derivatives()
 
@@ -139,22 +152,34 @@ def _is_improving(losses: list[float]) -> bool:
     return len(losses) <= _PATIENCE or losses[-1] < (1 - _LEAST_GAIN) * losses[-1 - _PATIENCE]
 
 
-def _edges(X: np.ndarray) -> np.ndarray:
-    """For each column, the least value of each bin. A common value fills one bin, and leaves the rest to the others."""
-    edges = np.full((X.shape[1], binning.N_BINS), np.inf, np.float32)
-    edges[:, 0] = -np.inf
-    for column, values in enumerate(X.T.astype(np.float32)):
-        distinct, counts = np.unique(values, return_counts=True)
-        firsts = np.arange(1, len(distinct))
-        if len(distinct) > binning.N_BINS:
-            running = np.cumsum(np.sqrt(counts))
-            steps = running[-1] * np.arange(1, binning.N_BINS) / binning.N_BINS
-            firsts = np.unique(np.searchsorted(running, steps).clip(1))
-        edges[column, 1 : 1 + len(firsts)] = (distinct[firsts - 1].astype(float) + distinct[firsts]) / 2
-    return edges
+def _make_inputs(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each input's column and edges. A column with more cuts than fit in one input deals them out to several."""
+    most_inputs = _MOST_INPUTS_OF_A_COLUMN if len(X) >= _ROWS_FOR_FINE_BINS else 1
+    columns = []
+    edges = []
+    for column, values in enumerate(X.T):
+        cuts = _cuts(values, most_inputs * _CUTS_IN_AN_INPUT)
+        n_inputs = max(math.ceil(len(cuts) / _CUTS_IN_AN_INPUT), 1)
+        for first in range(n_inputs):
+            own = cuts[first::n_inputs]
+            columns.append(column)
+            edges.append(np.concatenate([[-np.inf], own, np.full(_CUTS_IN_AN_INPUT - len(own), np.inf)]))
+    return np.array(columns, np.int64), np.array(edges, np.float32)
 
 
-def _bins(X: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    bins = np.empty(X.shape, np.uint8)
-    binning.find_bins(np.array(X, np.float32, order="C"), edges, bins)
+def _cuts(values: np.ndarray, most: int) -> np.ndarray:
+    """Halfway between neighbouring values. A common value takes little room, and leaves the rest to the others."""
+    distinct, counts = np.unique(values.astype(np.float32), return_counts=True)
+    uppers = np.arange(1, len(distinct))
+    if len(uppers) > most:
+        running = np.cumsum(np.sqrt(counts))
+        steps = running[-1] * np.arange(1, most + 1) / (most + 1)
+        uppers = np.unique(np.searchsorted(running, steps).clip(1))
+    return (distinct[uppers - 1].astype(float) + distinct[uppers]) / 2
+
+
+def _bins(X: np.ndarray, columns: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    inputs = X.astype(np.float32).take(columns, axis=1)
+    bins = np.empty(inputs.shape, np.uint8)
+    binning.find_bins(inputs, edges, bins)
     return bins
