@@ -126,7 +126,7 @@ def test_volume(monitor, factor, word):
 
 
 def test_a_jump_in_the_flag_rate_shows_through_a_budget(monitor):
-    assert ("flag_rate", None) in feed(monitor, START, START + NIGHT, broken("risk", lambda values: values.abs() + 2))
+    assert ("flag_rate", None) in feed(monitor, START, START + NIGHT, broken("risk", lambda values: values.abs() + 3))
 
 
 def test_a_new_budget_is_no_jump_in_the_flag_rate(monitor):

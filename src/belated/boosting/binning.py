@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from belated.compiled import kernel
+from belated.compiled import inline, kernel
 
 # A split is a set of bins, and this many fit the bits of one word. Bin 0 holds the gaps.
 N_BINS = 64
@@ -27,14 +27,19 @@ def quantile_edges(inputs: np.ndarray, has_event: np.ndarray, is_category: np.nd
     return edges
 
 
+@inline
+def bin_row(inputs: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
+    for column in range(len(inputs)):
+        found = 0
+        for stride in (32, 16, 8, 4, 2, 1):  # a binary search with no branch
+            found += stride * (inputs[column] >= edges[column, found + stride])
+        bins[column] = found
+
+
 @kernel
 def find_bins(inputs: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
     for row in range(len(inputs)):
-        for column in range(inputs.shape[1]):
-            found = 0
-            for stride in (32, 16, 8, 4, 2, 1):  # a binary search with no branch
-                found += stride * (inputs[row, column] >= edges[column, found + stride])
-            bins[row, column] = found
+        bin_row(inputs[row], edges, bins[row])
 
 
 def moved_splits(right_bins: np.ndarray, old_edges: np.ndarray, new_edges: np.ndarray) -> np.ndarray:

@@ -4,7 +4,8 @@ import numpy as np
 
 from belated.boosting.binning import N_BINS
 from belated.boosting.trees import N_LEAVES, ROOT, goes_right
-from belated.compiled import Record, allocating_kernel, inline, kernel
+from belated.compiled import Record, allocating_kernel, inline
+from belated.compiled.arrays import zeros
 
 # Each side of a split needs a hessian of at least the L2 penalty over this.
 _PENALTY_OVER_LEAST_HESSIAN = 20
@@ -28,7 +29,7 @@ def _newton_step(sums: complex, l2_penalty: float) -> float:
     return sums.real / (sums.imag + l2_penalty)
 
 
-@kernel
+@inline
 def _fill_histogram(
     histogram: np.ndarray,
     bins: np.ndarray,
@@ -67,11 +68,11 @@ def _order_bins(cells: np.ndarray, is_category: bool, l2_penalty: float, order: 
     return count
 
 
-@allocating_kernel
-def best_split(histogram: np.ndarray, is_category: np.ndarray, l2_penalty: float) -> tuple[int, np.uint64]:
-    """The place of the best input, and its bins that go right; none if no split gains."""
-    order = np.empty(N_BINS, np.uint8)
-    steps = np.empty(N_BINS)
+@inline
+def _best_split(
+    histogram: np.ndarray, is_category: np.ndarray, l2_penalty: float, order: np.ndarray, steps: np.ndarray
+) -> tuple[int, np.uint64]:
+    """The place of the best input, and its bins that go right; none if no split gains. The last two are room."""
     least_hessian = l2_penalty / _PENALTY_OVER_LEAST_HESSIAN
     whole = 0j
     for bin in range(N_BINS):
@@ -129,9 +130,11 @@ def grow_splits(
 ) -> None:
     """Choose one tree's splits on some rows and inputs. `histograms` is room for one to each inner node."""
     tree = trees[index]
-    spare = np.empty_like(rows)
-    starts = np.zeros(N_LEAVES, np.int64)
-    stops = np.zeros(N_LEAVES, np.int64)
+    spare = zeros(len(rows), np.uint32)
+    starts = zeros(N_LEAVES, np.int64)
+    stops = zeros(N_LEAVES, np.int64)
+    order = zeros(N_BINS, np.uint8)
+    steps = zeros(N_BINS, np.float64)
     stops[ROOT] = len(rows)
     _fill_histogram(histograms[ROOT], bins, rows, inputs, gradient, hessian)
     for node in range(ROOT, N_LEAVES):
@@ -139,7 +142,7 @@ def grow_splits(
         tree.right_bins[node] = 0
         if starts[node] == stops[node]:
             continue
-        place, right_bins = best_split(histograms[node], is_category, l2_penalty)
+        place, right_bins = _best_split(histograms[node], is_category, l2_penalty, order, steps)
         tree.input[node] = inputs[place]
         tree.right_bins[node] = right_bins
         left = 2 * node
@@ -175,7 +178,7 @@ def set_values(
 ) -> None:
     """Give each leaf its Newton step on all the rows, and each inner node the mean of the leaves below it."""
     tree: Record = trees[index]
-    sums = np.zeros(2 * N_LEAVES, CELL)
+    sums = zeros(2 * N_LEAVES, CELL)
     for row, leaf in enumerate(leaves):
         sums[leaf] += complex(gradient[row], hessian[row])
     for leaf in range(N_LEAVES, 2 * N_LEAVES):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from belated.compiled import Record, allocating_kernel, inline, kernel
+from belated.compiled.arrays import zeros
 
 DEPTH = 5
 N_LEAVES = 2**DEPTH
@@ -25,15 +26,20 @@ def _child(tree: Record, node: np.uint64, bins: np.ndarray) -> np.uint64:
     return node + node + goes_right(tree.right_bins[node], bins[tree.input[node]])
 
 
-@kernel
-def find_leaves(trees: np.ndarray, index: int, bins: np.ndarray, leaves: np.ndarray) -> None:
-    """Each row's leaf in one tree. A level at a time, so that the rows' steps overlap in the processor."""
-    tree = trees[index]
+@inline
+def _descend(tree: Record, bins: np.ndarray, leaves: np.ndarray) -> None:
+    """A level at a time, so that the rows' steps overlap in the processor."""
     for row in range(len(bins)):
-        leaves[row] = ROOT
-    for _ in range(DEPTH):
+        leaves[row] = _child(tree, np.uint64(ROOT), bins[row])
+    for _ in range(DEPTH - 1):
         for row in range(len(bins)):
             leaves[row] = _child(tree, np.uint64(leaves[row]), bins[row])
+
+
+@kernel
+def find_leaves(trees: np.ndarray, index: int, bins: np.ndarray, leaves: np.ndarray) -> None:
+    """Each row's leaf in one tree."""
+    _descend(trees[index], bins, leaves)
 
 
 @kernel
@@ -43,23 +49,32 @@ def add_leaf_values(trees: np.ndarray, index: int, leaves: np.ndarray, sign: flo
         margins[row] += sign * values[leaves[row]]
 
 
-@allocating_kernel
+@inline
+def add_margins(trees: np.ndarray, bins: np.ndarray, leaves: np.ndarray, margins: np.ndarray) -> None:
+    """Add what all the trees give each row. `leaves` is room for one to each."""
+    for tree in trees:
+        _descend(tree, bins, leaves)
+        for row in range(len(bins)):
+            margins[row] += tree.value[leaves[row]]
+
+
 def predict_margins(trees: np.ndarray, bins: np.ndarray) -> np.ndarray:
     """What all the trees add, for each row."""
     margins = np.zeros(len(bins))
-    leaves = np.empty(_ROWS_IN_A_BLOCK, np.uint8)
-    for start in range(0, len(bins), _ROWS_IN_A_BLOCK):
-        block = bins[start : start + _ROWS_IN_A_BLOCK]
-        for index in range(len(trees)):
-            find_leaves(trees, index, block, leaves)
-            add_leaf_values(trees, index, leaves[: len(block)], 1.0, margins[start:])
+    _add_margins_by_block(trees, bins, np.empty(_ROWS_IN_A_BLOCK, np.uint8), margins)
     return margins
+
+
+@kernel
+def _add_margins_by_block(trees: np.ndarray, bins: np.ndarray, leaves: np.ndarray, margins: np.ndarray) -> None:
+    for start in range(0, len(bins), len(leaves)):
+        add_margins(trees, bins[start : start + len(leaves)], leaves, margins[start:])
 
 
 @allocating_kernel
 def path_effects(trees: np.ndarray, bins: np.ndarray) -> np.ndarray:
     """For each row and input, how far the splits on that input moved the value."""
-    effects = np.zeros(bins.shape)
+    effects = zeros(bins.shape, np.float64)
     for row in range(len(bins)):
         for tree in trees:
             node = np.uint64(ROOT)

@@ -6,8 +6,10 @@ from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.extending import register_jitable
 
 from belated.compiled.cache import KernelCache
+from belated.compiled.pipelines import KernelCompiler
 
 # A row of a structured array, or eight floats in a vector register: types that exist only once compiled.
 Record = Any
@@ -18,7 +20,7 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 def _cached[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    dispatcher = numba.njit(pipeline_class=KernelCompiler, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
     if numba.config.DISABLE_JIT:  # Numba gave the plain function back
         return dispatcher
     # With no writable folder, or no readable sources, each run compiles afresh.
@@ -39,7 +41,12 @@ def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Funct
 
 def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper that allocates nothing into each kernel that calls it."""
-    return numba.njit(forceinline=True, no_cfunc_wrapper=True, _nrt=False, **_OPTIONS)(function)
+    return register_jitable(no_cfunc_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
+
+
+def entry_point(compiled: Any, *examples: Any) -> Callable[..., Any]:
+    """A kernel's machine code for arguments like these. It checks no types, which saves microseconds on each call."""
+    return compiled if numba.config.DISABLE_JIT else compiled.compile(tuple(map(numba.typeof, examples)))
 
 
 def available_cores() -> int:

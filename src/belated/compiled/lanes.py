@@ -15,7 +15,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, overload, register_model
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
 from belated.compiled import Lanes, inline
@@ -58,18 +58,21 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(_INDICES, order))
 
 
+def _widened(context: Any, builder: Any, value: Any, kind: Any) -> Any:
+    """Lanes as they are, and a plain number as eight copies of itself."""
+    if kind == _LANES:
+        return value
+    number = context.cast(builder, value, kind, types.float64)
+    first = builder.insert_element(ir.Constant(_FLOATS, None), number, ir.IntType(32)(0))
+    return _shuffle(builder, first, [0] * WIDTH)
+
+
 def _lanewise(emit: Callable[..., Any], result: Any = _LANES) -> Any:
     """An intrinsic that hands its arguments, each widened to a vector, to `emit(builder, ...)`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def widen(value: Any, kind: Any) -> Any:
-            if kind == _LANES:
-                return value
-            number = context.cast(builder, value, kind, types.float64)
-            first = builder.insert_element(ir.Constant(_FLOATS, None), number, ir.IntType(32)(0))
-            return _shuffle(builder, first, [0] * WIDTH)
-
-        return emit(builder, *map(widen, cgutils.unpack_tuple(builder, arguments[0]), signature.args[0], strict=False))
+        operands = zip(cgutils.unpack_tuple(builder, arguments[0]), signature.args[0], strict=True)
+        return emit(builder, *(_widened(context, builder, value, kind) for value, kind in operands))
 
     return intrinsic(lambda _, *operands: (result(types.StarArgTuple.from_types(operands)), generate))
 
@@ -101,11 +104,21 @@ def _fold(combine: Callable[..., Any]) -> Any:
 
 
 def _define(operators: list[Callable[..., Any]], emit: Callable[..., Any]) -> None:
-    apply = _lanewise(emit)
+    """Give lanes some operators. They are lowered in place, since an overload would be compiled as a function."""
+
+    def result_type(context: Any) -> Callable[..., Any]:
+        return lambda a, b: _LANES if _LANES in (a, b) else None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        operands = zip(arguments, signature.args, strict=True)
+        return emit(builder, *(_widened(context, builder, value, kind) for value, kind in operands))
+
     for each in operators:
-        overload(each, jit_options={"forceinline": True})(
-            lambda a, b: (lambda a, b: apply(a, b)) if _LANES in (a, b) else None
-        )
+        type_callable(each)(result_type)
+        lower_builtin(each, _LANES, _LANES)(generate)
+        for number in (types.Number, types.Boolean):
+            lower_builtin(each, _LANES, number)(generate)
+            lower_builtin(each, number, _LANES)(generate)
 
 
 _define([operator.add, operator.iadd], ir.IRBuilder.fadd)

@@ -17,7 +17,8 @@ _RULE = f"An id must have from 1 to {MAX_ID_LENGTH:,} characters"
 
 def as_id(id: Any) -> str:
     """One id, by its `id_key`."""
-    key = _key(id)
+    is_plain_text = type(id) is str and "." not in id and "," not in id
+    key = id.strip() if is_plain_text else _key(id)
     if not 0 < len(key) <= MAX_ID_LENGTH:
         raise InputError(f"{_RULE}, not {repr(id)[:80]}.")
     return key

@@ -25,6 +25,7 @@ from belated.errors import InputError
 
 _NUMPY_NUMBER_TYPES = [np.dtype(code).type for code in np.typecodes["AllInteger"] + np.typecodes["Float"]]
 _NUMBER_TYPES = frozenset({float, int, bool, Decimal, np.bool_, *_NUMPY_NUMBER_TYPES})
+_FLOAT = frozenset({float})
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 # How many distinct texts of each column keep their reading.
 _REMEMBERED = 4_096
@@ -66,6 +67,8 @@ class RowReader:
         return schema, values.tolist()
 
     def _read_usual(self, cells: Sequence[Any]) -> list[float]:
+        if not self._other_places and _FLOAT.issuperset(map(type, cells)):
+            return list(cells)
         if not _NUMBER_TYPES.issuperset(map(type, compress(cells, self._is_plain))):
             return [read(cell) for read, cell in zip(self._cell_readers, cells, strict=True)]
         numbers = list(cells)

@@ -26,6 +26,8 @@ _COMPACT_YEARS = range(1900, 2200)
 _LEAST_SHARE_THAT_FITS = 0.9
 _SAMPLE = 2_000
 
+LEAST_UNIX_MILLISECONDS = _LEAST_IN_UNIT["ms"]
+
 
 class TimeUnit(NamedTuple):
     """How a number stands for a time: a name from `TIME_UNITS`, `UNIX`, or a pattern such as YYYYMMDD."""

@@ -1,6 +1,9 @@
 """Histories: how each value of a text column, and the whole stream, has behaved up to each item."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,17 +17,17 @@ from belated.features.records import (
     GAP,
     KEY,
     MEAN,
-    SCRATCH,
     SLOTS,
     STREAM,
-    STREAM_SCRATCH,
     USUAL_SIZE,
+    WAYS,
     WEIGHT,
     clear,
     count_amounts,
     count_turn,
     faded,
     find,
+    first_slot,
     give_number,
     items_at_once,
     latest_mean,
@@ -55,6 +58,26 @@ _N_OF_VALUE = len(OfValue)
 _N_OF_AMOUNT = len(OfAmount)
 
 
+class _OfValues(NamedTuple):
+    """The arrays that only a stream with text has any use for."""
+
+    text_columns: np.ndarray
+    amount_columns: np.ndarray
+    keys: np.ndarray
+    slots: np.ndarray
+    n_records: np.ndarray
+    usuals: np.ndarray
+
+
+class Tables(NamedTuple):
+    """The arrays of some `Histories`, for kernels. With no text, `of_values` is None, and its code is not compiled."""
+
+    horizon: float
+    records: np.ndarray
+    notes: np.ndarray
+    of_values: _OfValues | None
+
+
 class Histories:
     """The records, and the histories that each remembered item got when it came.
 
@@ -76,35 +99,36 @@ class Histories:
         self.usuals = np.zeros((len(self.records), len(self.layout.amount_columns), USUAL_SIZE))
         self.notes = np.zeros((1, self.width), np.int16)
 
-    def take(self, step: Step, with_figures: bool = False, is_trial: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """For each turn, the histories that its item got when it came; and, if asked, the plain figures behind them.
+    def with_room(self, n_turns: int, ring_length: int) -> Tables:
+        """Its arrays, once they have room for so many more turns, and notes as long as the schedule's ring."""
+        most = min(self.n_records.item() + n_turns * len(self.keys), FIRST_VALUE + self.slots.size)
+        self.records = lengthened(self.records, most)
+        self.usuals = lengthened(self.usuals, most)
+        self.notes = lengthened(self.notes, ring_length)
+        of_values = _OfValues(*self.layout, self.keys, self.slots, self.n_records, self.usuals)
+        return Tables(float(self.horizon), self.records, self.notes, of_values if len(self.keys) else None)
 
-        Args:
-            is_trial: Whether to leave the records as they are.
-        """
-        most = min(self.n_records.item() + len(step.turns) * len(self.keys), FIRST_VALUE + self.slots.size)
-        if len(self.records) < most:
-            self.records = lengthened(self.records, most)
-            self.usuals = lengthened(self.usuals, most)
-        self.notes = lengthened(self.notes, len(step.features))
-        histories = np.empty((len(step.turns), self.width), np.int16)
-        figures = np.empty((len(step.turns) if with_figures else 1, self.width))
-        _take_turns(
-            step.turns,
-            step.features,
-            *self.layout,
-            self.horizon,
-            is_trial,
-            self.keys,
-            self.slots,
-            self.n_records,
-            self.records,
-            self.usuals,
-            self.notes,
-            histories,
-            figures,
-        )
-        return histories, figures
+    @contextmanager
+    def trial(self, step: Step) -> Iterator[None]:
+        """Afterwards, put back the few records that this step can change."""
+        keys = np.arange(len(self.keys))[:, None]
+        slots = np.zeros((len(self.keys), len(step.turns) * WAYS), int)
+        if len(self.keys):
+            _find_slots(step.turns, step.features, self.layout.text_columns, slots)
+        places_in_slots = self.slots[keys, slots]
+        places = np.append(places_in_slots, STREAM)
+        records = self.records[places]
+        usuals = self.usuals[places]
+        key_states = self.keys.copy()
+        n_records = self.n_records.item()
+        try:
+            yield
+        finally:
+            self.slots[keys, slots] = places_in_slots
+            self.records[places] = records
+            self.usuals[places] = usuals
+            self.keys[:] = key_states
+            self.n_records[0] = n_records
 
     def odds_ratio_places(self) -> np.ndarray:
         """Where each text column's odds ratio stands among the histories."""
@@ -128,12 +152,12 @@ class Histories:
         return {"history_keys": self.keys, "history_slots": self.slots}
 
     def growing(self) -> dict[str, np.ndarray]:
-        self.records[[SCRATCH, STREAM_SCRATCH]] = 0
         count = self.n_records.item()
         return {"history_records": self.records[:count], "history_usuals": self.usuals[:count]}
 
     def restore(self, grown: dict[str, np.ndarray]) -> None:
-        records, usuals = grown["history_records"], grown["history_usuals"]
+        records = grown["history_records"]
+        usuals = grown["history_usuals"]
         require_sound(
             records.ndim == 1, len(records) >= FIRST_VALUE, usuals.shape == (len(records), *self.usuals.shape[1:])
         )
@@ -145,62 +169,79 @@ class Histories:
         self.n_records[0] = len(records)
 
 
-@kernel
-def _take_turns(
-    turns: np.ndarray,
-    features: np.ndarray,
-    text_columns: np.ndarray,
-    amount_columns: np.ndarray,
-    horizon: float,
-    is_trial: bool,
-    keys: np.ndarray,
-    slots: np.ndarray,
-    n_records: np.ndarray,
+@inline
+def take_turn(tables: Tables, turn: Record, values: np.ndarray, note: np.ndarray, figure: np.ndarray) -> None:
+    """Count a turn, and describe its item if that has just come.
+
+    Args:
+        values: The item's features.
+        note: Its row of `notes`, which receives its histories.
+        figure: It receives the plain figures behind them.
+    """
+    if turn.role == SCORE or turn.role == POSITIVE or turn.cause == RETRACTION:
+        stream = faded(tables.records[STREAM], turn.time, tables.horizon)
+        start = _take_values(tables.of_values, tables.records, tables.horizon, turn, values, note, figure)
+        if turn.role == SCORE:
+            _describe_stream(stream, turn.time, note[start:], figure[start:])
+        count_turn(stream, turn, tables.horizon)
+
+
+@inline
+def _take_values(
+    tables: _OfValues | None,
     records: np.ndarray,
-    usuals: np.ndarray,
-    notes: np.ndarray,
-    histories: np.ndarray,
-    figures: np.ndarray,
-) -> None:
-    for index in range(len(turns)):
-        turn = turns[index]
-        values = features[turn.item & (len(features) - 1)]
-        note = notes[turn.item & (len(notes) - 1)]
-        if turn.role == SCORE or turn.role == POSITIVE or turn.cause == RETRACTION:
-            stream = faded(records, STREAM, STREAM_SCRATCH if is_trial else STREAM, turn.time, horizon)
-            figure = figures[min(index, len(figures) - 1)]
-            start = 0
-            for key in range(len(keys)):
-                is_row = key == len(text_columns)
-                code = row_code(values) if is_row else value_code(values[text_columns[key]])
-                amounts = amount_columns[: 0 if is_row else len(amount_columns)]
-                stop = start + _N_OF_VALUE + _N_OF_AMOUNT * len(amounts)
-                # Until it shows a category, a column is as good as empty, whatever its kind.
-                if keys[key].is_started or (turn.role == SCORE and code not in _NULL_CODES):
-                    place = find(slots[key], records, code)
-                    if is_trial and place == STREAM:
-                        place = clear(records, usuals, SCRATCH, code, turn.time)
-                    elif place == STREAM:
-                        place = clear(records, usuals, make_room(slots[key], n_records, records, code), code, turn.time)
-                    record = faded(records, place, SCRATCH if is_trial else place, turn.time, horizon)
-                    if turn.role == SCORE:
-                        _describe_value(record, stream, horizon, note[start:stop], figure[start:stop])
-                        _describe_amounts(values, amounts, usuals[place], note[start:stop], figure[start:stop])
-                    if not is_trial:
-                        count_turn(record, turn, horizon)
-                        if turn.role == SCORE:
-                            count_amounts(values, amounts, usuals[place])
-                            give_number(record, keys[key], is_row)
-                elif turn.role == SCORE:
-                    for place in range(start, stop):
-                        note[place] = UNKNOWN
-                        figure[place] = np.nan
-                start = stop
+    horizon: float,
+    turn: Record,
+    values: np.ndarray,
+    note: np.ndarray,
+    figure: np.ndarray,
+) -> int:
+    """`take_turn` for each text column's value, and for the whole row. Gives the count of their histories."""
+    if tables is None:
+        return 0
+    text_columns, amount_columns, keys, slots, n_records, usuals = tables
+    start = 0
+    for key in range(len(keys)):
+        is_row = key == len(text_columns)
+        code = _code_of(values, text_columns, key)
+        amounts = amount_columns[: 0 if is_row else len(amount_columns)]
+        stop = start + _N_OF_VALUE + _N_OF_AMOUNT * len(amounts)
+        # Until it shows a category, a column is as good as empty, whatever its kind.
+        if keys[key].is_started or (turn.role == SCORE and code not in _NULL_CODES):
+            place = find(slots[key], records, code)
+            if place == STREAM:
+                place = clear(records, usuals, make_room(slots[key], n_records, records, code), code, turn.time)
+            record = faded(records[place], turn.time, horizon)
             if turn.role == SCORE:
-                _describe_stream(stream, turn.time, note[start:], figure[start:])
-            count_turn(stream, turn, horizon)
-        for place in range(len(note)):
-            histories[index, place] = note[place]
+                _describe_value(record, records[STREAM], horizon, note[start:stop], figure[start:stop])
+                _describe_amounts(values, amounts, usuals[place], note[start:stop], figure[start:stop])
+            count_turn(record, turn, horizon)
+            if turn.role == SCORE:
+                count_amounts(values, amounts, usuals[place])
+                give_number(record, keys[key], is_row)
+        elif turn.role == SCORE:
+            for place in range(start, stop):
+                note[place] = UNKNOWN
+                figure[place] = np.nan
+        start = stop
+    return start
+
+
+@inline
+def _code_of(values: np.ndarray, text_columns: np.ndarray, key: int) -> float:
+    """The last key is the whole row."""
+    return row_code(values) if key == len(text_columns) else value_code(values[text_columns[key]])
+
+
+@kernel
+def _find_slots(turns: np.ndarray, features: np.ndarray, text_columns: np.ndarray, slots: np.ndarray) -> None:
+    """For each key, the slots that each turn's value may take."""
+    for index in range(len(turns)):
+        values = features[turns[index].item & (len(features) - 1)]
+        for key in range(len(slots)):
+            first = first_slot(_code_of(values, text_columns, key))
+            for way in range(WAYS):
+                slots[key, index * WAYS + way] = first + way
 
 
 @inline

@@ -19,7 +19,7 @@ _FREE_NUMBERS = 16
 _ITEMS_FOR_A_NUMBER = 1.0
 
 SLOTS = 1 << 16
-_WAYS = 4  # the slots that a value may take
+WAYS = 4  # the slots that a value may take
 # An item has had time for its event by degrees, over about this share of the horizon.
 _MATURING = 1 / 3
 # An amount's usual is its mean over about so many latest items.
@@ -41,11 +41,9 @@ COUNTS = np.dtype(
     ]
 )
 KEY = np.dtype([("is_started", np.int64), ("n_categories", np.int64)])
-# The first places in `records` belong to no value. Two are room to fade a record without changing it.
+# The first place in `records` is the whole stream's, and the values' follow.
 STREAM = 0
-SCRATCH = 1
-STREAM_SCRATCH = 2
-FIRST_VALUE = 3
+FIRST_VALUE = 1
 # In `usuals`, for each record and amount.
 MEAN = 0
 WEIGHT = 1
@@ -69,15 +67,15 @@ def row_code(values: np.ndarray) -> float:
 
 
 @inline
-def _first_slot(code: float) -> int:
-    return int(np.int64(mix(0, int(code)) % np.uint64(SLOTS // _WAYS))) * _WAYS
+def first_slot(code: float) -> int:
+    return int(np.int64(mix(0, int(code)) % np.uint64(SLOTS // WAYS))) * WAYS
 
 
 @inline
 def find(slots: np.ndarray, records: np.ndarray, code: float) -> int:
     """The place of a value's record, or that of the stream's if it has none."""
-    first = _first_slot(code)
-    for slot in range(first, first + _WAYS):
+    first = first_slot(code)
+    for slot in range(first, first + WAYS):
         if slots[slot] and records[slots[slot]].code == code:
             return int(slots[slot])
     return STREAM
@@ -86,9 +84,9 @@ def find(slots: np.ndarray, records: np.ndarray, code: float) -> int:
 @inline
 def make_room(slots: np.ndarray, n_records: np.ndarray, records: np.ndarray, code: float) -> int:
     """A place for a new value's record: a new one while a slot is free, and else that of the longest idle."""
-    first = _first_slot(code)
+    first = first_slot(code)
     idlest = first
-    for slot in range(first, first + _WAYS):
+    for slot in range(first, first + WAYS):
         if slots[slot] == 0 and n_records[0] < len(records):
             slots[slot] = n_records[0]
             n_records[0] += 1
@@ -118,11 +116,8 @@ def clear(records: np.ndarray, usuals: np.ndarray, place: int, code: float, time
 
 
 @inline
-def faded(records: np.ndarray, source: int, target: int, time: float, horizon: float) -> Record:
-    """A record as of `time`, in the place `target`. A late event leaves it as of its own later time."""
-    if source != target:
-        records[target] = records[source]
-    record = records[target]
+def faded(record: Record, time: float, horizon: float) -> Record:
+    """Bring a record up to `time`. A late event leaves it as of its own later time."""
     if time > record.time:
         elapsed = (time - record.time) / horizon
         for span in range(len(SPANS)):

@@ -13,7 +13,7 @@ from belated.data.reader import gap_numbers
 from belated.data.schema import Column
 from belated.data.shapes import Shapes
 from belated.data.survey import as_moment, as_seconds
-from belated.data.time_units import TimeUnit
+from belated.data.time_units import LEAST_UNIX_MILLISECONDS, UNIX, TimeUnit
 
 _NUMBER_TYPES = frozenset({float, int, np.float64, np.int64})
 _ROUND_NUMBERS = frozenset(ROUND_NUMBERS.tolist())
@@ -36,6 +36,8 @@ class _Time(NamedTuple):
 
 def usual_item_time(at: Any, column: Column | None, clock: float) -> float | None:
     """Unix seconds, if reading `at` tells nothing new about the items' times."""
+    if _is_plain_seconds(at, column, clock, clock + _NEAR):
+        return at
     if column is None or (time := _read(at, column, clock, clock + _NEAR)) is None:
         return None
     return time.seconds if column.has_time_of_day or time.seconds % DAY == 0 else None
@@ -54,6 +56,14 @@ def usual_event_time(at: Any, column: Column | None, items: Column | None, near:
     if column.has_time_of_day is None:
         return time.seconds if time.is_stated else None
     return time.seconds + DAY if time.is_bare or not column.has_time_of_day else time.seconds
+
+
+def _is_plain_seconds(at: Any, column: Column | None, near: float, latest: float) -> bool:
+    """The commonest case: a float of Unix seconds, in a column that has shown times of day."""
+    if type(at) is not float or column is None or column.gaps or not column.has_time_of_day:
+        return False
+    is_unix = column.time_unit == UNIX and 0 < at < LEAST_UNIX_MILLISECONDS
+    return is_unix and near - _NEAR < at < latest and at not in _ROUND_NUMBERS
 
 
 def _read(at: Any, column: Column, near: float, latest: float) -> _Time | None:

@@ -73,6 +73,8 @@ class Monitor:
     'confirmed'
     """
 
+    _is_changing: bool
+
     def __init__(
         self,
         model: Model,
@@ -158,7 +160,9 @@ class Monitor:
                 self.intake.require_same(run, id, row, schema)
                 guarded.run.tallies["repeated_items"] += 1
                 return self._prediction(*run.given_to(item).item())
-            self._begin_change(schema)
+            if schema is not guarded.run.schema or self._is_changing:
+                self._begin_change(schema)
+            self._is_changing = True
             answer = guarded.take_one(id, row, time)
             self._is_changing = False
             return self._prediction(*answer)

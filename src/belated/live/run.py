@@ -152,14 +152,20 @@ class Run:
             for news in self.claim_news(id, time, item):
                 endings.tell_one(known, news.time, news.kind)
         predictions = self.learner.take(self.schedule.admit(self._row, self._time, known))
+        score = predictions.score.item()
+        flag = predictions.flag.item()
         by_kind = [] if predictions.by_kind is None else predictions.by_kind[0].tolist()
-        answer = predictions.score.item(), predictions.flag.item(), by_kind
-        self.given = lengthened(self.given, len(self.schedule.items))
-        self.given[item % len(self.given)] = answer
+        if len(self.given) < len(self.schedule.items):
+            self.given = lengthened(self.given, len(self.schedule.items))
+        given = self.given[item % len(self.given)]
+        given["score"] = score
+        given["flag"] = flag
+        if by_kind:
+            given["by_kind"] = by_kind
         ledger.add_one(id)
         if ledger.early or item % _TIDY_EVERY == 0:
             self.tidy()
-        return answer
+        return score, flag, by_kind
 
     def take_queue(self, ids: list[str], values: np.ndarray, time: np.ndarray) -> Predictions:
         """`take_one` for each of some new items that have no news yet, as one step."""
@@ -191,8 +197,9 @@ class Run:
 
     def preview(self, values: np.ndarray, time: np.ndarray, explain: bool) -> Predictions:
         """What new items in time order would be told, with nothing changed."""
-        step = self.schedule.twin(time[-1]).admit(values, time, np.repeat(endings.OPEN, len(time)))
-        return self.learner.preview(step, explain)
+        with self.schedule.trial(time[-1]) as twin:
+            step = twin.admit(values, time, np.repeat(endings.OPEN, len(time)))
+            return self.learner.preview(step, explain)
 
     def tidy(self) -> None:
         self.tallies["expired_events"] += self.ledger.expire_early()

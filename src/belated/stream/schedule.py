@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from copy import copy
 from typing import Self
 
@@ -70,6 +71,7 @@ class Schedule:
         open_for: The seconds for which an item is remembered even if it is not among those.
 
     Attributes:
+        clock: The latest time of any item so far.
         may_spill: Whether large rings move to disk.
     """
 
@@ -80,6 +82,7 @@ class Schedule:
         self.state["memory"] = memory
         self.state["open_for"] = open_for
         self.state["clock"] = -np.inf
+        self.clock = -math.inf
         # Rings whose length is a power of two: item i is at i % length.
         self.items = np.zeros(1, ITEM)
         self.endings = np.zeros(1, ENDING)
@@ -93,14 +96,9 @@ class Schedule:
         """The number of events that came after their item was forgotten."""
         return self.state["expired_events"].item()
 
-    @property
-    def clock(self) -> float:
-        """The latest time of any item so far."""
-        return self.state["clock"].item()
-
     def remembered(self) -> range:
         """The numbers of the items that are still held. Items count from 0 in the order of their arrival."""
-        return range(first_remembered(self.state[0]), self.state["items"].item())
+        return range(int(first_remembered(self.state[0])), self.state["items"].item())
 
     def stated_time(self, item: int) -> float:
         """The time that a remembered item came with, even if the clock had passed it."""
@@ -139,7 +137,7 @@ class Schedule:
             The items, each after the labels that fell due before it.
         """
         while True:
-            n_turns = _admit(
+            n_turns, self.clock = _admit(
                 self.state, self.items, self.endings, self.features, self.events, features, times, known, self._turns
             )
             if n_turns != _NEEDS_ROOM:
@@ -152,14 +150,21 @@ class Schedule:
             self._grow(1)
         return answer
 
-    def twin(self, until: float) -> Self:
-        """A copy that can take items up to a time. It shares the rings, as new items go in free places."""
+    @contextmanager
+    def trial(self, until: float) -> Iterator[Self]:
+        """A twin that can take items up to a time. It shares the rings, as new items go in free places."""
         twin = copy(self)
         twin.state = self.state.copy()
-        twin.events = self.events.copy()
-        if self.state["queued_events"] and self.events[0]["time"] < until:  # teaching marks the items
-            twin.items = self.items.copy()
-        return twin
+        queued = self.events[: self.state["queued_events"].item()]
+        slots = np.zeros(0, int)
+        if len(queued) and queued[0]["time"] < until:
+            twin.events = self.events.copy()
+            slots = queued["item"][queued["time"] < until] % len(self.items)
+        untaught = self.items[slots]
+        try:
+            yield twin
+        finally:
+            self.items[slots] = untaught
 
     def inherit(self, earlier: Schedule) -> None:
         """After admitting another schedule's remembered items afresh: take over their stated times, and its counts."""
@@ -185,6 +190,7 @@ class Schedule:
         require_sound(arrays["schedule"].shape == self.state.shape)
         self.state[:] = arrays["schedule"]
         state = self.state[0]
+        self.clock = float(state["clock"])
         events = arrays["events"]
         items = arrays["items"]
 
@@ -242,14 +248,14 @@ def _lengthened_on_disk(ring: np.ndarray, length: int) -> np.ndarray:
     return longer
 
 
-@kernel
+@inline
 def first_remembered(state: Record) -> int:
     """The oldest item that still waits, is still open, or is among the latest `memory`."""
     oldest_in_memory = state["items"] - state["memory"]
     return max(0, min(state["first_waiting"], state["first_open"], oldest_in_memory))
 
 
-@kernel
+@inline
 def _most_turns(n_items: int, n_events: int) -> int:
     """The bound on a step: each item may be scored and presumed negative, and each piece of news may fall due."""
     return 2 * n_items + n_events
@@ -266,8 +272,8 @@ def _admit(
     times: np.ndarray,
     known: np.ndarray,
     turns: np.ndarray,
-) -> int:
-    """Write the turns that the new items bring, and count them; or answer `_NEEDS_ROOM`."""
+) -> tuple[int, float]:
+    """Write the turns that the new items bring. Gives their count or `_NEEDS_ROOM`, and the clock."""
     state = states[0]
     n_new = len(times)
     n_remembered = state.items - first_remembered(state)
@@ -276,7 +282,7 @@ def _admit(
         or len(events) < state.queued_events + _MOST_NEWS_OF_AN_ITEM * n_new
         or len(turns) < _most_turns(len(items), len(events))
     ):
-        return _NEEDS_ROOM
+        return _NEEDS_ROOM, state.clock
 
     n_turns = 0
     for new in range(n_new):
@@ -302,7 +308,7 @@ def _admit(
             if math.isfinite(time):
                 _queue(state, events, item, time)
         state.items += 1
-    return n_turns
+    return n_turns, state.clock
 
 
 @kernel

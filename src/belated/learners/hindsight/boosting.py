@@ -3,6 +3,7 @@
 import numpy as np
 
 from belated.compiled import Record, allocating_kernel, inline, kernel
+from belated.compiled.arrays import zeros
 from belated.learners.hindsight.risk import DEPTH, N_LEAVES, ROOT
 
 # Each side of a split needs a greater sum of hessians than this, which is about one expected event.
@@ -39,7 +40,8 @@ def store_and_bin(new: np.ndarray, places: np.ndarray, z_scores: np.ndarray, bin
 def add_outputs(trees: np.ndarray, index: int, z_scores: np.ndarray, sign: float, outputs: np.ndarray) -> None:
     """Add `sign` times the output of tree `index` to each row of `outputs`. `z_scores` is (feature, row)."""
     tree = trees[index]
-    nodes = np.full(len(outputs), ROOT, np.uint8)
+    nodes = zeros(len(outputs), np.uint8)
+    _put_at_root(nodes)
     for _ in range(DEPTH):
         for row, node in enumerate(nodes):
             goes_right = z_scores[tree.feature[node], row] > tree.threshold[node]
@@ -64,18 +66,19 @@ def grow(
     `bins` is (row, feature), and covers all rows. `gradient` and `hessian` have a value for each of `rows`.
     """
     tree = trees[index]
-    nodes = np.full(len(rows), ROOT, np.uint8)
-    sums = np.zeros((2 * N_LEAVES, 2))
-    last_left_bin = np.zeros(N_LEAVES, np.int64)
-    histograms = np.zeros((N_LEAVES, len(features), _N_BINS, 2))
+    nodes = zeros(len(rows), np.uint8)
+    _put_at_root(nodes)
+    sums = zeros((2 * N_LEAVES, 2), np.float64)
+    last_left_bin = zeros(N_LEAVES, np.int64)
+    histograms = zeros((N_LEAVES, len(features), _N_BINS, 2), np.float64)
     for depth in range(DEPTH):
         # Only the root and left children are counted. A right child's histogram is its parent's less its sibling's.
         for at, row in enumerate(rows):
             if depth == 0 or nodes[at] % 2 == 0:
                 _add_row(histograms[nodes[at]], bins[row], features, gradient[at], hessian[at])
-        for node in range(2**depth, 2 ** (depth + 1)):
+        for node in range(1 << depth, 2 << depth):
             if depth > 0 and node % 2 == 1:
-                _subtract(histograms[node // 2].ravel(), histograms[node - 1].ravel(), histograms[node].ravel())
+                _subtract_sibling(histograms, node)
             column, split_bin = _best_split(histograms[node], l2_penalty)
             _record_sums(histograms[node], column, split_bin, node, sums)
             last_left_bin[node] = split_bin
@@ -89,6 +92,12 @@ def grow(
 
 
 @inline
+def _put_at_root(nodes: np.ndarray) -> None:
+    for row in range(len(nodes)):
+        nodes[row] = ROOT
+
+
+@inline
 def _add_row(histogram: np.ndarray, bins: np.ndarray, features: np.ndarray, gradient: float, hessian: float) -> None:
     for column in range(len(features)):
         bin_ = bins[np.uint32(features[column])]  # an unsigned index spares Numba's check for a negative one
@@ -97,9 +106,12 @@ def _add_row(histogram: np.ndarray, bins: np.ndarray, features: np.ndarray, grad
 
 
 @inline
-def _subtract(parent: np.ndarray, left: np.ndarray, right: np.ndarray) -> None:
-    for cell in range(len(parent)):
-        right[cell] = parent[cell] - left[cell]
+def _subtract_sibling(histograms: np.ndarray, right: int) -> None:
+    for column in range(histograms.shape[1]):
+        for bin_ in range(_N_BINS):
+            for axis in range(2):
+                of_parent = histograms[right // 2, column, bin_, axis]
+                histograms[right, column, bin_, axis] = of_parent - histograms[right - 1, column, bin_, axis]
 
 
 @inline
@@ -116,7 +128,7 @@ def _sum_bins(histogram: np.ndarray, column: int, n_bins: int) -> tuple[float, f
 @inline
 def _leaf_gain(gradient: float, hessian: float, l2_penalty: float) -> float:
     """Twice what a leaf with these sums adds to the penalised log-likelihood, to second order."""
-    return gradient**2 / (hessian + l2_penalty)
+    return gradient * gradient / (hessian + l2_penalty)
 
 
 @inline

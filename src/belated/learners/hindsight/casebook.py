@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.compiled import allocating_kernel, lanes
+from belated.compiled import lanes
 
 # The delay of a new entry that takes back its item's event.
 TAKEN_BACK = -1.0
@@ -12,7 +12,6 @@ TAKEN_BACK = -1.0
 _EVENT_SHARE = 3 / 8
 # Keeps the recency weight of a very old entry above 0.
 _MAX_HALVINGS = 500
-_REMAINDERS = 1 << 14
 
 
 class Entries(NamedTuple):
@@ -103,20 +102,12 @@ def is_before_retraction(items: np.ndarray, is_retraction: np.ndarray) -> np.nda
 
 def _drop_superseded(candidates: Entries, new: Entries) -> None:
     """Drop the "no event yet" entry of each item whose event is among the `new` entries."""
-    items_with_event = np.sort(new.item[(new.delay < np.inf) & (new.inclusion_probability > 0)])
+    items_with_event = new.item[(new.delay < np.inf) & (new.inclusion_probability > 0)]
     if len(items_with_event):
-        _drop_without_event(candidates.item, candidates.delay, candidates.inclusion_probability, items_with_event)
-
-
-@allocating_kernel
-def _drop_without_event(items: np.ndarray, delays: np.ndarray, probability: np.ndarray, wanted: np.ndarray) -> None:
-    """`wanted` is sorted. A table of its items' remainders spares most rows the search."""
-    may_be_wanted = np.zeros(_REMAINDERS, np.bool_)
-    for item in wanted:
-        may_be_wanted[int(item) % _REMAINDERS] = True
-    for row, item in enumerate(items):
-        if may_be_wanted[np.uint64(item) % np.uint64(_REMAINDERS)] and delays[row] == np.inf:
-            probability[row] *= np.searchsorted(wanted, item, "left") == np.searchsorted(wanted, item, "right")
+        is_superseded = np.isin(candidates.item.astype(int), items_with_event.astype(int)) & (
+            candidates.delay == np.inf
+        )
+        candidates.inclusion_probability[is_superseded] = 0
 
 
 def _priority_sample(entries: Entries, rows: np.ndarray, room: int, half_life: float) -> None:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from belated.compiled import allocating_kernel, inline, kernel, lanes
+from belated.compiled.arrays import zeros
 from belated.compiled.lanes import WIDTH, load, store
 from belated.learners.hindsight.risk import LINEAR, N_BASES, basis
 
@@ -103,7 +104,7 @@ def score_statistics(
     total_gradient = _total(gradient)
     total_hessian = _total(hessian) + 1e-9
     total_variance = _total(variance)
-    statistics = np.empty(len(z_scores))
+    statistics = zeros(len(z_scores), np.float64)
     for feature in range(len(z_scores)):
         gradient_x, hessian_x, _ = _moments(z_scores[feature], LINEAR, gradient, hessian)
         _, variance_x, variance_xx = _moments(z_scores[feature], LINEAR, gradient, variance)

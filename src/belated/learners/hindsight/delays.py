@@ -6,6 +6,7 @@ The table is kept as offsets: for each step of age, the log-odds that an average
 import numpy as np
 
 from belated.compiled import allocating_kernel
+from belated.compiled.arrays import zeros
 
 # Ages are measured on a log scale, in steps of a factor √2, so that one table serves delays of seconds and of years.
 # It runs from 2^-25.5 to 2^18 horizons, and the horizon falls exactly on a step.
@@ -55,7 +56,7 @@ def offsets_at(offsets: np.ndarray, steps: np.ndarray) -> np.ndarray:
 
 @allocating_kernel
 def _interpolated(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    found = np.empty(len(steps))
+    found = zeros(len(steps), np.float64)
     for row, step in enumerate(steps):
         below = np.uint8(step)
         found[row] = values[below] + (step - below) * (values[below + 1] - values[below])
@@ -72,9 +73,9 @@ def fit_offsets(ends: np.ndarray, has_event: np.ndarray, weights: np.ndarray) ->
         weights: The sample weights.
     """
     # Entry s of each array covers the ages from step s − 1, not included, to step s.
-    events = np.zeros(N_STEPS + 1)
-    exits = np.zeros(N_STEPS + 1)
-    exposure_of_exits = np.zeros(N_STEPS + 1)
+    events = zeros(N_STEPS + 1, np.float64)
+    exits = zeros(N_STEPS + 1, np.float64)
+    exposure_of_exits = zeros(N_STEPS + 1, np.float64)
     at_risk = 0.0
     for row, end in enumerate(ends):
         last = np.uint8(np.ceil(end - 1e-9))
@@ -83,7 +84,8 @@ def fit_offsets(ends: np.ndarray, has_event: np.ndarray, weights: np.ndarray) ->
         exposure_of_exits[last] += weights[row] * (end - (last - 1))
         at_risk += weights[row]
 
-    offsets = np.full(N_STEPS + 1, _LOG_ODDS_AT_AGE_ZERO)
+    offsets = zeros(N_STEPS + 1, np.float64)
+    offsets[0] = _LOG_ODDS_AT_AGE_ZERO
     hazard = 0.0
     cumulative_hazard = 0.0
     for step in range(1, N_STEPS + 1):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from belated.compiled import inline, kernel
+from belated.compiled import inline
 from belated.features.step import NEGATIVE, POSITIVE, RETRACTION, SCORE
 from belated.learners.hindsight.casebook import TAKEN_BACK
 
@@ -11,7 +11,7 @@ INBOX_SIZE = 4_096
 ITEM, TIME, DELAY = range(3)
 
 
-@kernel
+@inline
 def collect(
     states: np.ndarray,
     turns: np.ndarray,

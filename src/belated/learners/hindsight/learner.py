@@ -3,30 +3,32 @@
 Items and events gather between refits. A refit falls due by their counts alone, so batching cannot move it.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from belated.compiled import kernel
+from belated.compiled import entry_point
 from belated.compiled.lanes import padded
 from belated.data.features import FeatureSpec
 from belated.errors import cost_threshold, require_room
-from belated.features.categories import LARGEST, copy_clipped
+from belated.features.categories import LARGEST
 from belated.features.histories import STEP, UNKNOWN, Histories
-from belated.features.step import SCORE, Step, lengthened
+from belated.features.step import NEGATIVE, RETRACTION, SCORE, Step, lengthened
 from belated.features.terms import CONTEXT, OfValue, Term
 from belated.io.archive import require_sound
 from belated.learners.base import LiveLearner, Model, Predictions
 from belated.learners.hindsight import blend, delays, flags
 from belated.learners.hindsight.casebook import TAKEN_BACK
 from belated.learners.hindsight.droughts import drought_shift
-from belated.learners.hindsight.inbox import DELAY, INBOX_SIZE, ITEM, TIME, collect
+from belated.learners.hindsight.inbox import DELAY, INBOX_SIZE, ITEM, TIME
 from belated.learners.hindsight.risk import sigmoid
-from belated.learners.hindsight.scoring import blend_all, score_turns
-from belated.learners.hindsight.sharp.additive import N_CELLS
+from belated.learners.hindsight.scoring import blend_all
 from belated.learners.hindsight.sharp.booster import ADDITIVE, N_MEMBERS, SHARP, Booster, Inputs
 from belated.learners.hindsight.sharp.sample import MEMO
 from belated.learners.hindsight.trainer import Trainer
+from belated.learners.hindsight.turns import DESCRIBE, LEARN, NEW_STEP, TRIAL, Parts, Workspace, advance
 from belated.learners.reasons import pack_reasons
 
 if TYPE_CHECKING:
@@ -61,7 +63,9 @@ _OUTPUT = np.dtype(
         ("flags_in_run", np.int64),
     ]
 )
-_NO_REASONS = np.empty((0, 0))
+# The arrays are given room for at least so many turns at a time, and a workspace for so many is kept.
+_TURNS_OF_ROOM = 512
+_TURNS_IN_KEPT_WORKSPACE = 128
 
 
 class HindsightLearner(LiveLearner):
@@ -98,17 +102,26 @@ class HindsightLearner(LiveLearner):
         self.memos = np.zeros(1, MEMO)
         self._start_other_members()
 
-    def take(self, step: Step, explain: bool = False) -> Predictions:
-        return self._take(step, explain, is_trial=False)
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_advance": None, "_room": 0}
+
+    def take(self, step: Step) -> Predictions:
+        return self._take(step, LEARN, explain=False)
 
     def take_and_explain(self, step: Step) -> Predictions:
-        return self._take(step, explain=True, is_trial=False)
+        return self._take(step, LEARN, explain=True)
 
     def preview(self, step: Step, explain: bool = False) -> Predictions:
-        """One item that brings no label and no refit needs no copy of the learner."""
+        """One item needs no copy of the learner, unless a refit falls due before it."""
+        is_news = (step.turns["role"] != NEGATIVE) | (step.turns["cause"] == RETRACTION)
+        step = step._replace(turns=step.turns[is_news])  # the other labels teach nothing
+        n_events = len(step.turns) - step.n_items
         state = self.state[0]
-        is_due = min(state["items_until_refit"], state["events_until_refit"], INBOX_SIZE - state["in_inbox"]) <= 0
-        return super().preview(step, explain) if len(step.turns) > 1 or is_due else self._take(step, explain, True)
+        is_due = state["items_until_refit"] <= 0 or state["events_until_refit"] <= n_events
+        if step.n_items > 1 or is_due or state["in_inbox"] + n_events >= INBOX_SIZE:
+            return super().preview(step, explain)
+        with self.histories.trial(step):
+            return self._take(step, TRIAL, explain)
 
     def make_text(self, column: int) -> None:
         """The cautious member is as if it had been text from the start; the others start again."""
@@ -128,6 +141,7 @@ class HindsightLearner(LiveLearner):
         self.output["flags_in_run"] = 0
         self.output["most_flags"] = flags.most_flags(budget)
         self.state["threshold"] = self._choose_threshold()
+        self._room = 0
 
     def catch_up(self, step: Step) -> None:
         """Give the histories and the sharp member's sample a step that the cautious member has already taken."""
@@ -135,8 +149,12 @@ class HindsightLearner(LiveLearner):
         scored = step.turns[step.turns["role"] == SCORE]
         self.memos[scored["item"] % len(self.memos)] = np.nan
         self.memos["time"][scored["item"] % len(self.memos)] = scored["time"]
-        _, inputs = self._rows_and_inputs(step, self.histories.take(step)[0])
-        self.booster.sample.add(step.turns, inputs, self.memos)
+        work = self._new_workspace(len(step.turns))
+        self._make_room(step)
+        no_scores = np.empty(0), np.empty(0, bool), np.empty(0)
+        self._advance(work, step.turns, step.features, DESCRIBE, NEW_STEP, 0, 0, *no_scores)
+        self.booster.sample.add(step.turns, work.inputs, self.memos)
+        self._room = 0
         self.booster.thin(int(scored["item"][-1]) + 1)
 
     def rings(self) -> dict[str, np.ndarray]:
@@ -169,6 +187,7 @@ class HindsightLearner(LiveLearner):
         self.trainer.restore()
         self.histories.restore(grown)
         self.booster.restore(grown)
+        self._room = 0
 
     def suspicion(self, features: np.ndarray, items: np.ndarray, now: float) -> np.ndarray:
         """By the cautious member alone, which is the one that looks past the horizon."""
@@ -216,76 +235,85 @@ class HindsightLearner(LiveLearner):
         if self.model.prior:  # which only the cautious member knows
             self.booster.postpone()
         self.blend = blend.new_blend()
+        self._workspace = self._new_workspace(_TURNS_IN_KEPT_WORKSPACE)
+        self._advance: Any = None
+        self._room = 0
+        self._ring_length = 0
 
-    def _take(self, step: Step, explain: bool, is_trial: bool) -> Predictions:
+    def _new_workspace(self, n_turns: int, with_figures: bool = False) -> Workspace:
+        return Workspace.of(n_turns, self.n_features, self.histories.width, with_figures)
+
+    def _make_room(self, step: Step) -> None:
+        """Lengthen the arrays for this step and some more, and bind the kernel to them.
+
+        `_room` counts down the turns until this is needed again. Whatever replaces an array sets it to 0.
+        """
+        self._room = max(len(step.turns), _TURNS_OF_ROOM)
         self.memos = lengthened(self.memos, len(step.features))
-        turns = step.turns
-        histories, figures = self.histories.take(step, explain, is_trial)
-        rows, inputs = self._rows_and_inputs(step, histories)
-        score = np.empty(step.n_items)
-        flag = np.empty(step.n_items, bool)
-        confidence = np.empty(len(turns))
+        parts = Parts(
+            state=self.state,
+            output=self.output,
+            blend=self.blend,
+            memos=self.memos,
+            inbox=self.inbox,
+            inbox_values=self.inbox_values,
+            latest=self.latest,
+            latest_others=self.latest_others,
+            run_of_flags=self.run_of_flags,
+            text_columns=self.histories.layout.text_columns,
+            odds_ratio_places=self._odds_ratio_places,
+            histories=self.histories.with_room(self._room, len(step.features)),
+            risk=self.trainer.risk.parameters(),
+            booster=self.booster.fitted(),
+            sample=self.booster.sample.with_room(self._room),
+        )
+        self._ring_length = len(step.features)
+        compiled = self._advance.func if self._advance else self._compile(parts, step)
+        self._advance = partial(compiled, parts)
+
+    def _compile(self, parts: Parts, step: Step) -> Callable[..., tuple[int, int, int]]:
+        scores = np.empty(0), np.empty(0, bool), np.empty(0)
+        return entry_point(advance, parts, self._workspace, step.turns, step.features, LEARN, NEW_STEP, 0, 0, *scores)
+
+    def _take(self, step: Step, mode: int, explain: bool) -> Predictions:
+        turns, features, n_items = step
+        n_turns = len(turns)
+        if n_turns > self._room or len(features) != self._ring_length:
+            self._make_room(step)
+        self._room -= n_turns
+        is_usual = n_turns <= _TURNS_IN_KEPT_WORKSPACE and not explain
+        work = self._workspace if is_usual else self._new_workspace(n_turns, explain)
+        score = np.empty(n_items)
+        flag = np.empty(n_items, bool)
+        confidence = np.empty(n_turns)
+        sample = self.booster.sample
         reasons = []
-        start = 0
+        start = NEW_STEP
         n_scored = 0
         while True:
-            stop = len(turns) if is_trial else start + self._collect(turns[start:], rows[start:])
-            part = slice(start, stop)
-            by_feature = np.empty(rows[part].shape) if explain else _NO_REASONS
-            _, risk = self.trainer.risk.assess(rows[part], by_feature)
-            others = self._others_log_odds(turns[part], inputs[part])
-            n_scored += score_turns(
-                self.state,
-                self.output,
-                self.blend,
-                turns[part],
-                risk,
-                others,
-                is_trial,
-                self.memos,
-                self.latest_others,
-                self.run_of_flags,
-                score[n_scored:],
-                flag[n_scored:],
-                confidence[part],
+            stop, n_scored, sample.size = self._advance(
+                work, turns, features, mode, start, n_scored, sample.size, score, flag, confidence
             )
             if explain:
-                is_scored = turns["role"][part] == SCORE
-                reasons.append(self._reasons(by_feature[is_scored], inputs[part][is_scored], figures[part][is_scored]))
-            if not is_trial:
-                self.booster.sample.add(turns[part], inputs[part], self.memos)
-            if stop == len(turns):
+                places = np.arange(max(start, 0), stop)
+                reasons.append(self._reasons(work, places[turns["role"][places] == SCORE]))
+            if stop == n_turns:
                 return Predictions(score, flag, turns, confidence, np.vstack(reasons) if explain else None)
             self._refit(turns["time"][stop])
             start = stop
 
-    def _rows_and_inputs(self, step: Step, histories: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For each turn, the cautious member's row and the sharp member's inputs."""
-        rows = np.empty((len(step.turns), padded(self.n_features)))
-        inputs = np.empty((len(step.turns), self.n_features + self.histories.width), np.float32)
-        text_columns = self.histories.layout.text_columns
-        _fill_rows(step.turns, step.features, histories, text_columns, self._odds_ratio_places, rows, inputs)
-        return rows, inputs
-
-    def _collect(self, turns: np.ndarray, rows: np.ndarray) -> int:
-        return collect(self.state, turns, rows, self.memos, self.inbox, self.inbox_values, self.latest)
-
-    def _others_log_odds(self, turns: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-        """For each item that is scored; none before the additive member starts."""
-        if not self.booster.has_started:
-            return self.latest_others[:0]
-        return self.booster.log_odds(inputs if len(turns) == 1 else inputs[turns["role"] == SCORE])
-
-    def _reasons(self, by_feature: np.ndarray, inputs: np.ndarray, figures: np.ndarray) -> np.ndarray:
+    def _reasons(self, work: Workspace, places: np.ndarray) -> np.ndarray:
+        """Those of some of a step's turns."""
+        by_feature = self.trainer.risk.effects(work.rows[places])
         additive_share, sharp_share = self.blend[["additive_share", "sharp_share"]].item()
-        effects = self.booster.effects(inputs, additive_share, sharp_share)
+        effects = self.booster.effects(work.inputs[places], additive_share, sharp_share)
         by_feature = (1 - additive_share - sharp_share) * by_feature[:, : self.n_features]
         by_term = effects[:, self.n_features :]
         # What the cautious member makes of a text column, it makes of its odds ratio.
         text_columns = self.histories.layout.text_columns
         by_term[:, self._odds_ratio_places] += by_feature[:, text_columns]
         by_feature[:, text_columns] = 0
-        return pack_reasons(by_feature + effects[:, : self.n_features], by_term, figures, self._terms)
+        return pack_reasons(by_feature + effects[:, : self.n_features], by_term, work.figures[places], self._terms)
 
     def _refit(self, now: float) -> None:
         self._refit_cautious_member(now)
@@ -347,32 +375,3 @@ class HindsightLearner(LiveLearner):
         log_odds = blend_all(self.blend, cautious, self.latest_others) + output["drought_shift"]
         to_ever = state["ever"] - state["by_horizon"] - output["drought_shift"]
         return flags.choose_threshold(log_odds, to_ever, self.model.budget)
-
-
-@kernel
-def _fill_rows(
-    turns: np.ndarray,
-    features: np.ndarray,
-    histories: np.ndarray,
-    text_columns: np.ndarray,
-    odds_ratio_places: np.ndarray,
-    rows: np.ndarray,
-    inputs: np.ndarray,
-) -> None:
-    n_features = features.shape[1]
-    for index in range(len(turns)):
-        values = features[turns[index].item & (len(features) - 1)]
-        copy_clipped(values, rows[index])
-        for column in range(n_features):
-            inputs[index, column] = values[column]
-        for place in range(histories.shape[1]):
-            inputs[index, n_features + place] = (
-                np.nan if histories[index, place] == UNKNOWN else histories[index, place] * STEP
-            )
-        for key, column in enumerate(text_columns):
-            first = n_features + odds_ratio_places[key] - OfValue.ODDS_RATIO.value
-            rows[index, column] = inputs[index, first + OfValue.ODDS_RATIO.value]
-            # The category's number takes the feature's place, and leaves its own to the category's hash.
-            inputs[index, column] = inputs[index, first + OfValue.CATEGORY.value]
-            is_gap = np.isnan(inputs[index, column]) or np.isnan(values[column])
-            inputs[index, first + OfValue.CATEGORY.value] = 0 if is_gap else values[column] % N_CELLS

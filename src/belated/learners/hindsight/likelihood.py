@@ -3,6 +3,7 @@
 import numpy as np
 
 from belated.compiled import allocating_kernel, kernel, lanes
+from belated.compiled.arrays import zeros
 from belated.compiled.lanes import WIDTH, load, store
 
 # A period's number fits in a byte.
@@ -11,6 +12,7 @@ N_PERIODS = 256
 MAX_LEVEL_STEP = 1.0
 # Keeps the level of a period with no events finite.
 _PERIOD_L2_PENALTY = 1.0
+_LEAST_HESSIAN = 1e-9
 # Keeps every chance, and so the hessian, from vanishing at the low end.
 _MIN_LOG_ODDS = -40.0
 
@@ -41,16 +43,18 @@ def absorb_periods(periods: np.ndarray, levels: np.ndarray, gradient: np.ndarray
     `levels` has a value for each row, since rows pass from one period to the next as the stream goes on. A period
     starts from the hessian-weighted mean of its rows' levels, and they all receive the result.
     """
-    period_gradient = np.zeros(N_PERIODS)
-    period_hessian = np.full(N_PERIODS, 1e-9)
-    weighted_levels = np.zeros(N_PERIODS)
+    period_gradient = zeros(N_PERIODS, np.float64)
+    period_hessian = zeros(N_PERIODS, np.float64)
+    for period in range(N_PERIODS):
+        period_hessian[period] = _LEAST_HESSIAN
+    weighted_levels = zeros(N_PERIODS, np.float64)
     for row, period in enumerate(periods):
         period_gradient[period] += gradient[row]
         period_hessian[period] += hessian[row]
         weighted_levels[period] += hessian[row] * levels[row]
 
-    new_level = np.empty(N_PERIODS)
-    unpenalised_step = np.empty(N_PERIODS)
+    new_level = zeros(N_PERIODS, np.float64)
+    unpenalised_step = zeros(N_PERIODS, np.float64)
     for period in range(N_PERIODS):
         level = weighted_levels[period] / period_hessian[period]
         step = (period_gradient[period] - _PERIOD_L2_PENALTY * level) / (period_hessian[period] + _PERIOD_L2_PENALTY)

@@ -1,5 +1,7 @@
 """The risk of an item: a curve for each feature plus small trees, all over the features' z-scores."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from belated.compiled import Lanes, Record, inline, kernel, lanes
@@ -52,7 +54,14 @@ TREE = np.dtype(
 
 # The columns of the parts that `Risk.assess` returns.
 CURVES, TREES = range(2)
-_NOT_WANTED = np.empty((0, 0))
+
+
+class Parameters(NamedTuple):
+    """The arrays of a `Risk`, for kernels."""
+
+    scaling: np.ndarray
+    slopes: np.ndarray
+    trees: np.ndarray
 
 
 class Risk:
@@ -86,15 +95,22 @@ class Risk:
         self.scaling[_CENTRE] = centre
         self.scaling[_SPREAD] = np.where(is_code.any(axis=1), -spread, spread)
 
-    def assess(self, rows: np.ndarray, by_feature: np.ndarray = _NOT_WANTED) -> tuple[np.ndarray, np.ndarray]:
-        """The rows' z-scores, and their risk in two parts that add up to it: the columns CURVES and TREES.
+    def parameters(self) -> Parameters:
+        return Parameters(self.scaling, self.slopes, self.trees)
 
-        `by_feature`, if given, has the shape of `rows`, and receives each feature's contribution to the risk.
-        """
+    def assess(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' z-scores, and their risk in two parts that add up to it: the columns CURVES and TREES."""
         z_scores = np.empty(rows.shape)
         parts = np.empty((len(rows), 2))
-        _assess(self.scaling, self.slopes, self.trees, rows, z_scores, parts, by_feature)
+        _assess(self.parameters(), rows, z_scores, parts)
         return z_scores, parts
+
+    def effects(self, rows: np.ndarray) -> np.ndarray:
+        """Each feature's contribution to each row's risk."""
+        z_scores, _ = self.assess(rows)
+        effects = np.empty(rows.shape)
+        _find_effects(self.slopes, self.trees, z_scores, effects)
+        return effects
 
 
 def _origin_and_unit(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -167,28 +183,25 @@ def _z_scores(scaling: np.ndarray, x: Lanes, start: int) -> Lanes:
     return where(lanes.present(x), where(is_code, np.nan, clipped), x)
 
 
-@kernel
-def _assess(
-    scaling: np.ndarray,
-    slopes: np.ndarray,
-    trees: np.ndarray,
-    rows: np.ndarray,
-    z_scores: np.ndarray,
-    parts: np.ndarray,
-    by_feature: np.ndarray,
-) -> None:
-    """Fill `z_scores`, `parts` and, unless it is empty, `by_feature`."""
+@inline
+def _curves(slopes: np.ndarray, z: Lanes, start: int) -> Lanes:
+    """Those of the features from `start` on, at their z-scores."""
+    curves = lanes.full(0.0)
+    for which in range(N_BASES):
+        curves += load(slopes[which], start) * basis(z, which)
+    return curves
+
+
+@inline
+def assess_rows(parameters: Parameters, rows: np.ndarray, z_scores: np.ndarray, parts: np.ndarray) -> None:
+    """Fill the first rows of `z_scores` and `parts`, as `Risk.assess` gives them."""
+    scaling, slopes, trees = parameters
     for row in range(len(rows)):
         from_curves = lanes.full(0.0)
         for start in range(0, rows.shape[1], WIDTH):
             z = _z_scores(scaling, load(rows[row], start), start)
             store(z_scores[row], start, z)
-            curve = lanes.full(0.0)
-            for which in range(N_BASES):
-                curve += load(slopes[which], start) * basis(z, which)
-            from_curves += curve
-            if len(by_feature):
-                store(by_feature[row], start, curve)
+            from_curves += _curves(slopes, z, start)
         parts[row, CURVES] = lanes.total(from_curves)
 
     for row in range(len(rows)):
@@ -200,13 +213,23 @@ def _assess(
             from_trees += tree.value[node] - tree.value[ROOT]
         parts[row, TREES] = from_trees
 
-    # A split's feature is credited with the change in value along the path.
-    for row in range(len(by_feature)):
+
+@kernel
+def _assess(parameters: Parameters, rows: np.ndarray, z_scores: np.ndarray, parts: np.ndarray) -> None:
+    assess_rows(parameters, rows, z_scores, parts)
+
+
+@kernel
+def _find_effects(slopes: np.ndarray, trees: np.ndarray, z_scores: np.ndarray, effects: np.ndarray) -> None:
+    """A feature's curve, and the change in value at each split on it along the row's paths."""
+    for row in range(len(effects)):
+        for start in range(0, effects.shape[1], WIDTH):
+            store(effects[row], start, _curves(slopes, load(z_scores[row], start), start))
         for tree in trees:
             node = np.uint64(ROOT)
             for _ in range(DEPTH):
                 child = _child(tree, node, z_scores[row])
-                by_feature[row, tree.feature[node]] += tree.value[child] - tree.value[node]
+                effects[row, tree.feature[node]] += tree.value[child] - tree.value[node]
                 node = child
 
 

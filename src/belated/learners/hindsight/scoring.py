@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from belated.compiled import Record, allocating_kernel, inline, kernel
+from belated.compiled import Record, allocating_kernel, inline
+from belated.compiled.arrays import zeros
 from belated.features.step import NEGATIVE, SCORE
 from belated.learners.hindsight import flags
 from belated.learners.hindsight.sharp.booster import ADDITIVE, SHARP
@@ -29,13 +30,13 @@ def _blended(blend: Record, cautious: float, additive: float, sharp: float) -> f
 @allocating_kernel
 def blend_all(blends: np.ndarray, cautious: np.ndarray, others: np.ndarray) -> np.ndarray:
     """The blended log-odds of some items."""
-    log_odds = np.empty(len(cautious))
+    log_odds = zeros(len(cautious), np.float64)
     for row in range(len(cautious)):
         log_odds[row] = _blended(blends[0], cautious[row], others[row, ADDITIVE], others[row, SHARP])
     return log_odds
 
 
-@kernel
+@inline
 def score_turns(
     states: np.ndarray,
     outputs: np.ndarray,
@@ -66,8 +67,8 @@ def score_turns(
         elif turn.role == SCORE:
             memo = memos[turn.item & (len(memos) - 1)]
             memo.cautious = risk + state.by_horizon
-            memo.additive = others[count, ADDITIVE] if len(others) else np.nan
-            memo.sharp = others[count, SHARP] if len(others) else np.nan
+            memo.additive = others[count, ADDITIVE]
+            memo.sharp = others[count, SHARP]
             score[count] = _chance(_blended(blends[0], memo.cautious, memo.additive, memo.sharp) + output.drought_shift)
             flag[count] = score[count] > state.threshold and flags.has_room(output, run_of_flags, turn.item)
             if not is_trial:

@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.boosting.binning import N_BINS
-from belated.compiled import allocating_kernel, kernel
+from belated.compiled import allocating_kernel, inline, kernel
+from belated.compiled.arrays import zeros
 from belated.learners.hindsight.sharp.cure import Likelihood
 
 # A text feature's values are hashed into so many cells. A prime, so that every bit of a value's code counts.
@@ -39,6 +40,15 @@ class Sums(NamedTuple):
     squared_hessian: np.ndarray
 
 
+class Effects(NamedTuple):
+    """The arrays of an `Additive`, for kernels."""
+
+    table: np.ndarray
+    intercept: np.ndarray
+    cell_inputs: np.ndarray
+    starts: np.ndarray
+
+
 class Additive:
     """A table of effects, in which each feature has a stretch: a cell for each bin, or for each hashed category.
 
@@ -54,8 +64,8 @@ class Additive:
         self.intercept = np.zeros(1)
         self.n_steps = np.zeros(1, np.int64)
 
-    def log_odds(self, inputs: np.ndarray, bins: np.ndarray) -> np.ndarray:
-        return _sum_effects(self.table, self._cells(inputs, bins), self.intercept.item())
+    def as_effects(self) -> Effects:
+        return Effects(self.table, self.intercept, self.cell_inputs, self.starts)
 
     def effects(self, inputs: np.ndarray, bins: np.ndarray) -> np.ndarray:
         """For each row, what each feature adds."""
@@ -70,7 +80,7 @@ class Additive:
     def refit(self, inputs: np.ndarray, bins: np.ndarray, edges: np.ndarray, likelihood: Likelihood) -> None:
         """A sweep of backfitting: each feature in turn takes a Newton step on what the others leave."""
         cells = self._cells(inputs, bins)
-        margins = likelihood.padded(_sum_effects(self.table, cells, 0.0))
+        margins = likelihood.padded(self.table.take(cells).sum(axis=0))
         self.intercept += likelihood.intercept_step(margins, self.intercept.item())
         gradient, hessian = likelihood.derivatives(margins, self.intercept.item())
         n_features = len(cells)
@@ -97,7 +107,10 @@ class Additive:
         return self.table[self.starts[feature] : self.starts[feature + 1]]
 
     def _cells(self, inputs: np.ndarray, bins: np.ndarray) -> np.ndarray:
-        return _find_cells(inputs, bins, self.cell_inputs, self.starts)
+        """For each feature, each row's place in the table."""
+        cells = np.empty((len(self.cell_inputs), len(bins)), np.int64)
+        _find_cells(self.as_effects(), inputs, bins, cells)
+        return cells
 
 
 def fit_random_effects(sums: Sums, penalty: float) -> tuple[float, np.ndarray, float]:
@@ -138,30 +151,33 @@ def fit_curve(gradients: np.ndarray, hessians: np.ndarray, edges: np.ndarray) ->
     return slopes[0], slopes[1:] @ design[1:]
 
 
-@allocating_kernel
-def _find_cells(inputs: np.ndarray, bins: np.ndarray, cell_inputs: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """For each feature, each row's place in the table."""
-    cells = np.empty((len(cell_inputs), len(bins)), np.int64)
+@inline
+def _cell(effects: Effects, feature: int, inputs: np.ndarray, bins: np.ndarray) -> int:
+    source = effects.cell_inputs[feature]
+    within = np.int64(bins[feature]) if source < 0 else np.int64(inputs[source]) % N_CELLS
+    return effects.starts[feature] + within
+
+
+@inline
+def log_odds(effects: Effects, inputs: np.ndarray, bins: np.ndarray) -> float:
+    """Those of one row."""
+    total = effects.intercept[0]
+    for feature in range(len(effects.cell_inputs)):
+        total += effects.table[_cell(effects, feature, inputs, bins)]
+    return total
+
+
+@kernel
+def _find_cells(effects: Effects, inputs: np.ndarray, bins: np.ndarray, cells: np.ndarray) -> None:
     for row in range(len(bins)):
-        for feature, source in enumerate(cell_inputs):
-            cell = np.int64(bins[row, feature]) if source < 0 else np.int64(inputs[row, source]) % N_CELLS
-            cells[feature, row] = starts[feature] + cell
-    return cells
-
-
-@allocating_kernel
-def _sum_effects(table: np.ndarray, cells: np.ndarray, intercept: float) -> np.ndarray:
-    sums = np.full(cells.shape[1], intercept)
-    for feature in range(len(cells)):
-        for row in range(len(sums)):
-            sums[row] += table[cells[feature, row]]
-    return sums
+        for feature in range(len(cells)):
+            cells[feature, row] = _cell(effects, feature, inputs[row], bins[row])
 
 
 @allocating_kernel
 def _sum_by_cell(cells: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, effects: np.ndarray) -> np.ndarray:
     """The fields of `Sums`, as rows."""
-    sums = np.zeros((4, len(effects)))
+    sums = zeros((4, len(effects)), np.float64)
     for row, cell in enumerate(cells):
         without_effect = gradient[row] + hessian[row] * effects[cell]
         sums[0, cell] += without_effect

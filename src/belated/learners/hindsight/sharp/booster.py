@@ -8,7 +8,7 @@ import numpy as np
 from belated.boosting import binning, trees
 from belated.io.archive import require_sound
 from belated.learners.hindsight.sharp import pace
-from belated.learners.hindsight.sharp.additive import Additive
+from belated.learners.hindsight.sharp.additive import Additive, Effects
 from belated.learners.hindsight.sharp.cure import Likelihood
 from belated.learners.hindsight.sharp.draws import draws
 from belated.learners.hindsight.sharp.ensemble import Ensemble
@@ -16,7 +16,7 @@ from belated.learners.hindsight.sharp.exposure import DelayCurve
 from belated.learners.hindsight.sharp.sample import Sample, recency_of
 from belated.learners.hindsight.sharp.timing import LEAST_EXPOSURE, Timing, exposure_of
 
-# The columns of `Booster.log_odds`.
+# The columns of the two members' log-odds.
 N_MEMBERS = 2
 ADDITIVE, SHARP = range(N_MEMBERS)
 
@@ -76,6 +76,17 @@ class Inputs(NamedTuple):
     twins: int | None
 
 
+class Fitted(NamedTuple):
+    """The arrays of a `Booster` that scoring needs, for kernels."""
+
+    state: np.ndarray
+    edges: np.ndarray
+    trees: np.ndarray
+    trees_grown: np.ndarray
+    additive: Effects
+    additive_steps: np.ndarray
+
+
 class Booster:
     """The additive member, the trees, their bins, and the sample that they are fitted to."""
 
@@ -98,13 +109,15 @@ class Booster:
     def has_started(self) -> bool:
         return self.additive.n_steps.item() > 0
 
-    def log_odds(self, inputs: np.ndarray) -> np.ndarray:
-        """Of an event within the horizon: a column from the additive member, and one from the trees or of NaN."""
-        bins = self._bins_of(inputs)
-        log_odds = np.empty((len(inputs), N_MEMBERS))
-        log_odds[:, ADDITIVE] = self.additive.log_odds(inputs, bins)
-        log_odds[:, SHARP] = self.risk.margins(bins) + self.state["intercept"] if self.risk.has_started else np.nan
-        return log_odds
+    def fitted(self) -> Fitted:
+        return Fitted(
+            self.state,
+            self.edges,
+            self.risk.trees,
+            self.risk.n_grown,
+            self.additive.as_effects(),
+            self.additive.n_steps,
+        )
 
     def effects(self, inputs: np.ndarray, additive_share: float, sharp_share: float) -> np.ndarray:
         """What each input adds to those shares of the members' log-odds."""
@@ -196,7 +209,7 @@ class Booster:
         for ensemble in (self.risk, *self.timing.ensembles):
             ensemble.move_splits(self.edges, edges)
         self.additive.move_bins(self.edges, edges)
-        self.edges = edges
+        self.edges[:] = edges
         sample.entries["is_new"] = 1
 
     def _place_new_entries(self) -> None:

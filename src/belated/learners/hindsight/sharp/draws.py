@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from belated.compiled import allocating_kernel
+from belated.compiled.arrays import zeros
 from belated.learners.hindsight.sharp.ensemble import Draw
 
 # A tree's splits see half of the items, drawn in runs, since items that come together often share a fate.
@@ -42,7 +43,7 @@ def draws(
 @allocating_kernel
 def _rows_in_runs(rows: np.ndarray, run_of_row: np.ndarray, is_drawn: np.ndarray) -> np.ndarray:
     """Those whose run is drawn. With no branch, this is several times as quick as a mask."""
-    drawn = np.empty(len(rows) + 1, rows.dtype)
+    drawn = zeros(len(rows) + 1, np.uint32)
     count = 0
     for place, row in enumerate(rows):
         drawn[count] = row

@@ -40,7 +40,7 @@ class Ensemble:
         return self.n_grown.item() > 0
 
     def margins(self, bins: np.ndarray) -> np.ndarray:
-        return trees.predict_margins(self.trees, bins)
+        return trees.predict_margins(self.trees[: self.n_grown.item()], bins)
 
     def boost(self, bins: np.ndarray, margins: np.ndarray, derivatives: Derivatives, draws: Iterable[Draw]) -> None:
         """For each draw, take the oldest tree out, and grow another on the gradient that this leaves.
@@ -51,8 +51,9 @@ class Ensemble:
         leaves = np.empty(len(bins), np.uint8)
         for rows, inputs in draws:
             oldest = self.n_grown.item() % len(self.trees)
-            trees.find_leaves(self.trees, oldest, bins, leaves)
-            trees.add_leaf_values(self.trees, oldest, leaves, -1.0, margins)
+            if self.n_grown.item() >= len(self.trees):
+                trees.find_leaves(self.trees, oldest, bins, leaves)
+                trees.add_leaf_values(self.trees, oldest, leaves, -1.0, margins)
             gradient, hessian = derivatives(margins)
             histograms = np.empty((trees.N_LEAVES, len(inputs) * binning.N_BINS), growing.CELL)
             is_category = self.is_category[inputs]

@@ -1,8 +1,10 @@
 """A bounded, weighted sample of past items, each with the inputs that it had when it came."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from belated.compiled import kernel
+from belated.compiled import inline, kernel
 from belated.compiled.random import uniform
 from belated.features.step import POSITIVE, RETRACTION, SCORE, lengthened
 from belated.io.archive import require_sound
@@ -39,6 +41,15 @@ ENTRY = np.dtype(
 )
 
 
+class Store(NamedTuple):
+    """What kernels need to add to a `Sample`."""
+
+    entries: np.ndarray
+    inputs: np.ndarray
+    horizon: float
+    seed: int
+
+
 class Sample:
     """A priority sample by recency and surprise. Events are sampled apart, and each brings its item back.
 
@@ -61,10 +72,14 @@ class Sample:
 
     def add(self, turns: np.ndarray, inputs: np.ndarray, memos: np.ndarray) -> None:
         """Take in each item that is scored, and each again that has its event within the horizon or loses it."""
-        if len(self.entries) <= self.size + len(turns):
+        self.size = _add(self.with_room(len(turns)), self.size, turns, inputs, memos)
+
+    def with_room(self, n_turns: int) -> Store:
+        """Its arrays, once they have room for so many more entries."""
+        if len(self.entries) <= self.size + n_turns:
             for name, array in self._columns().items():
-                setattr(self, name, lengthened(array, self.size + len(turns) + 1))
-        self.size = _append(turns, inputs, memos, self.horizon, self.seed, self.entries, self.inputs, self.size)
+                setattr(self, name, lengthened(array, self.size + n_turns + 1))
+        return Store(self.entries, self.inputs, float(self.horizon), self.seed)
 
     def thin(self, n_items: int, half_life: float, event_rate: float) -> None:
         """Drop the entries that an event has replaced, and then the least recent, surprising and lucky ones."""
@@ -130,16 +145,14 @@ def _surprise(entries: np.ndarray, event_rate: float) -> np.ndarray:
 
 
 @kernel
-def _append(
-    turns: np.ndarray,
-    inputs: np.ndarray,
-    memos: np.ndarray,
-    horizon: float,
-    seed: int,
-    entries: np.ndarray,
-    kept_inputs: np.ndarray,
-    size: int,
-) -> int:
+def _add(store: Store, size: int, turns: np.ndarray, inputs: np.ndarray, memos: np.ndarray) -> int:
+    return append(store, size, turns, inputs, memos)
+
+
+@inline
+def append(store: Store, size: int, turns: np.ndarray, inputs: np.ndarray, memos: np.ndarray) -> int:
+    """`Sample.add`, which gives the new size."""
+    entries, kept_inputs, horizon, seed = store
     for index in range(len(turns)):
         turn = turns[index]
         memo = memos[turn.item & (len(memos) - 1)]

@@ -12,6 +12,7 @@ from functools import partial
 import numpy as np
 
 from belated.compiled import allocating_kernel
+from belated.compiled.arrays import zeros
 from belated.learners.hindsight.risk import sigmoid
 from belated.learners.hindsight.sharp.ensemble import Draw, Ensemble
 from belated.learners.hindsight.sharp.exposure import DelayCurve
@@ -132,7 +133,7 @@ def exposure_of(known: np.ndarray, odds: np.ndarray) -> np.ndarray:
         known: The delay curve's share at each item's age.
         odds: Its reverse hazards' odds.
     """
-    exposure = np.empty(len(known))
+    exposure = zeros(len(known), np.float64)
     for row in range(len(known)):
         parts_passed = N_PARTS * known[row]
         shown = min(parts_passed, 1.0)
