@@ -21,9 +21,12 @@ def cluster_weight(distance, radius, weight):
     return lanes.largest(confidence.cluster_weight(lanes.full(distance), radius, confidence.obsolescence(weight)))
 
 
+calibrate = numba.njit(confidence.calibrate)
+
+
 def calibrated(labels, values):
     values = np.array(values, float)
-    confidence.calibrate(plain.turns_of_roles(labels), values)
+    calibrate(plain.turns_of_roles(labels), values)
     return values.tolist()
 
 

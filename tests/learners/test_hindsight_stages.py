@@ -239,8 +239,9 @@ def test_the_risk_matches_a_plain_walk_and_its_contributions_add_up(random):
     risk.trees["feature"] = random.integers(0, 8, risk.trees["feature"].shape)
     for field in ("threshold", "value"):
         risk.trees[field] = random.normal(size=risk.trees[field].shape)
-    by_feature = np.empty((20, 8))
-    z, parts = risk.assess(z_scores_with_gaps(random, 20, 8), by_feature)
+    rows = z_scores_with_gaps(random, 20, 8)
+    z, parts = risk.assess(rows)
+    by_feature = risk.effects(rows)
 
     def output(tree, row):
         node = ROOT

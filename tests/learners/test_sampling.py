@@ -1,13 +1,18 @@
 import math
 
+import numba
 import numpy as np
 import plain
 import pytest
 from scipy import stats
 
-from belated.compiled.random import uniform
+from belated.compiled import random as counter_based
 from belated.features.step import SCORE
-from belated.learners.bagging.sampling import Sampler, draw_poisson, imbalance_factor, sampling_rate
+from belated.learners.bagging import sampling
+from belated.learners.bagging.sampling import Sampler, imbalance_factor, sampling_rate
+
+draw_poisson = numba.njit(sampling.draw_poisson)
+uniform = numba.njit(counter_based.uniform)
 
 
 def test_class_sizes_are_updated_before_the_factor_is_taken():

@@ -3,6 +3,7 @@
 import itertools
 import math
 
+import numba
 import numpy as np
 import pytest
 from scipy.special import expit
@@ -10,8 +11,8 @@ from scipy.special import expit
 from belated.boosting import binning, growing
 from belated.boosting.binning import N_BINS
 from belated.data.features import FeatureSpec
-from belated.features.histories import Histories
-from belated.features.step import POSITIVE, SCORE, Step, plain_turns
+from belated.features.histories import Histories, take_turn
+from belated.features.step import POSITIVE, SCORE, plain_turns
 from belated.features.terms import LATEST, LONG, RECENT, SPANS, OfAmount, OfValue
 from belated.learners.hindsight.sharp import cure, exposure, timing
 from belated.learners.hindsight.sharp.additive import Additive
@@ -27,7 +28,11 @@ def test_histories_equal_a_loop_over_the_past():
     events = [(item, POSITIVE, item + random.uniform(0.1, 30)) for item in range(0, 85, 3)]
     turns = sorted(arrivals + events, key=lambda turn: turn[2])
     histories = Histories(FeatureSpec(("shop", "amount"), (True, False)), horizon)
-    _, figures = histories.take(Step(plain_turns(turns), np.c_[shops, amounts], 120), with_figures=True)
+    tables = histories.with_room(len(turns), 256)
+    figures = np.empty((len(turns), histories.width))
+    take = numba.njit(take_turn)
+    for turn, figure in zip(plain_turns(turns), figures, strict=True):
+        take(tables, turn, np.c_[shops, amounts][turn["item"]], tables.notes[turn["item"]], figure)
     for index, (item, role, now) in enumerate(turns):
         if role != SCORE:
             continue
@@ -116,6 +121,13 @@ def test_the_sample_favours_negatives_that_look_like_events_and_its_weights_undo
     assert np.sum(1 / entries["inclusion"]) == pytest.approx(count, rel=0.05)
 
 
+compiled_best_split = numba.njit(growing._best_split)
+
+
+def best_split(histogram, is_category):
+    return compiled_best_split(histogram, is_category, 40.0, np.empty(N_BINS, np.uint8), np.empty(N_BINS))
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_the_best_split_equals_brute_force(seed):
     random = np.random.default_rng(seed)
@@ -131,14 +143,14 @@ def test_the_best_split_equals_brute_force(seed):
         return sum(gradients[side].sum() ** 2 / (hessians[side].sum() + 40.0) for side in sides)
 
     column, first_right = max(itertools.product(range(3), range(1, N_BINS)), key=gain)
-    place, right_bins = growing.best_split(histogram.ravel(), np.zeros(3, bool), 40.0)
+    place, right_bins = best_split(histogram.ravel(), np.zeros(3, bool))
     assert (place, int(right_bins)) == (column, 2**N_BINS - 2**first_right)
 
 
 def test_a_split_on_categories_gathers_the_risky_ones():
     histogram = np.zeros(N_BINS, growing.CELL)
     histogram[:8] = np.array([-30, 30, -30, -30, 30, -30, 30, -30]) + 50j
-    _, right_bins = growing.best_split(histogram, np.ones(1, bool), 40.0)
+    _, right_bins = best_split(histogram, np.ones(1, bool))
     assert right_bins == 0b1010010
 
 

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,25 @@ def test_a_score_changes_nothing(model, tmp_path):
     preview = live.score_many(X[1_000:], time[1_000:])
     assert contents(live, tmp_path) == contents(twin, tmp_path)
     assert (preview.score == live.observe_many(range(1_000, 1_500), X[1_000:], time[1_000:]).score).all()
+
+
+def test_a_score_with_labels_due_copies_nothing_and_changes_nothing(tmp_path, monkeypatch):
+    X, time, event_time = untidy(0)
+    live = Monitor(belated.Hindsight())
+    live.observe_many(range(1_000), X[:1_000], time[:1_000], event_time[:1_000])
+    copies = []
+    monkeypatch.setattr("belated.learners.base.deepcopy", lambda *given: copies.append(1) or deepcopy(*given))
+    n_with_events = 0
+    for row in range(1_000, 1_100):
+        features = X.iloc[row].to_dict()
+        n_with_events += ((event_time[:row] >= live.clock) & (event_time[:row] < time[row])).any()
+        before = contents(live, tmp_path) if row % 10 == 0 else None
+        preview = live.score(features, time[row])
+        assert before is None or contents(live, tmp_path) == before
+        assert preview == live.observe(row, features, time[row])
+        if event_time[row] > 0:
+            live.report(row, event_time[row])
+    assert len(copies) <= 2 < n_with_events  # a refit that falls due needs one
 
 
 @pytest.fixture

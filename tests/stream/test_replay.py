@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -121,3 +123,13 @@ def test_bad_input_names_its_cause(change, message):
 def test_bad_settings_are_named(setting):
     with pytest.raises(belated.InputError, match=next(iter(setting))):
         belated.ODaSC(**setting)
+
+
+def test_suspicion_is_worked_out_only_when_asked_for_and_survives_pickling(monkeypatch):
+    stream = belated.generate(1_500)
+    expected = belated.replay(belated.Hindsight(), *stream).suspicion
+    with monkeypatch.context() as patch:
+        patch.delattr("belated.stream.schedule.Schedule.presumed_in_pieces")
+        result = belated.replay(belated.Hindsight(), *stream)
+    assert np.isfinite(expected).sum() > 1_000
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(result)).suspicion, expected)

@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from numba import config
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 
 # The folder that holds the `belated` package.
@@ -115,7 +116,8 @@ class _NamedBySources(CompileResultCacheImpl):
         super().__init__(function)
 
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
-        return f"{super().get_filename_base(fullname, abiflags)}.{self.digest}"
+        checks = ".checked" if config.BOUNDSCHECK else ""  # which Numba's own key leaves out
+        return f"{super().get_filename_base(fullname, abiflags)}.{self.digest}{checks}"
 
 
 class KernelCache(FunctionCache):

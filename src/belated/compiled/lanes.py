@@ -140,13 +140,17 @@ maximum = _lanewise(_pick(">"))
 sqrt = _lanewise(_call("sqrt"))
 absolute = _lanewise(_call("fabs"))
 total = _fold(ir.IRBuilder.fadd)
+product = _fold(ir.IRBuilder.fmul)
 smallest = _fold(_pick("<"))
 largest = _fold(_pick(">"))
 
 
 def _address(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
-    data = context.make_array(array_type)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [start]), _FLOATS.as_pointer())
+    fields = context.make_array(array_type)(context, builder, array)
+    if context.enable_boundscheck:
+        for place in (start, builder.add(start, start.type(WIDTH - 1))):
+            cgutils.do_boundscheck(context, builder, place, fields.nitems)
+    return builder.bitcast(builder.gep(fields.data, [start]), _FLOATS.as_pointer())
 
 
 def _is_run_of_floats(array: Any) -> bool:
@@ -215,6 +219,23 @@ def log(x: Lanes) -> Lanes:
     return (exponent - (_SHIFTER + 1023)) * _LOG_2 + s * series
 
 
+@intrinsic
+def _bits_of(_: Any, number: Any) -> Any:
+    return types.int64(types.float64), lambda context, builder, signature, arguments: builder.bitcast(
+        arguments[0], ir.IntType(64)
+    )
+
+
+# The most that `rough_log` is out by.
+ROUGH_LOG_ERROR = 0.06
+
+
+@inline
+def rough_log(x: float) -> float:
+    """The natural logarithm of one number, read off its bits as if it were straight between powers of two."""
+    return (_bits_of(x) * 2.0**-52 - 1023) * _LOG_2
+
+
 @inline
 def normal_cdf(z: Lanes) -> Lanes:
     """The standard normal distribution function, to within 1e-7 (Abramowitz and Stegun, 26.2.17)."""
@@ -222,6 +243,20 @@ def normal_cdf(z: Lanes) -> Lanes:
     series = t * (0.319381530 + t * (-0.356563782 + t * (1.781477937 + t * (-1.821255978 + t * 1.330274429))))
     tail = exp(-0.5 * z * z) * series * (1 / math.sqrt(2 * math.pi))
     return where(z > 0, 1 - tail, tail)
+
+
+# The most that `rough_normal_cdf` is out by.
+ROUGH_CDF_ERROR = 0.002
+
+
+@inline
+def rough_normal_cdf(z: Lanes) -> Lanes:
+    """The standard normal distribution function, by a polynomial that is held level beyond ±3."""
+    z = minimum(maximum(z, -3.0), 3.0)
+    square = z * z
+    return 0.5 + z * (
+        0.397944 + square * (-0.0639814 + square * (0.00815658 + square * (-0.000609298 + square * 1.94613e-05)))
+    )
 
 
 @inline

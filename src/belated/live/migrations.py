@@ -10,6 +10,7 @@ from belated.data.released import released_column
 from belated.data.schema import Column, Kind, Schema
 from belated.data.words import id_key
 from belated.io.archive import Archive
+from belated.learners.bagging.model import BaggingLearner
 from belated.learners.hindsight.learner import HindsightLearner
 from belated.live.run import TALLIES, Run
 from belated.stream import heap, roles
@@ -20,6 +21,7 @@ from belated.stream.schedule import DEFAULT_MEMORY, ITEM, STATE, Schedule
 
 _STATE_1 = np.dtype(STATE.descr[:-2])
 _ITEM_1 = np.dtype([("time", np.float64), ("stated_time", np.float64), ("event_time", np.float64)])
+_RELEASED_FIELDS = {"odds": "log_odds", "variance_ratio": "log_density_ratio"}
 # Version 1 took any number from Python for seconds. One above this is now read as milliseconds, unless the state says.
 _LEAST_MILLISECONDS = 1e11
 
@@ -63,6 +65,22 @@ def schedule_of_version_1(archive: Archive) -> dict[str, np.ndarray]:
     features = archive.array("features", float)
     endings = endings_of(old["event_time"])
     return {"schedule": state, "events": events, "items": items, "endings": endings, "features": features}
+
+
+def restore_bagging(learner: BaggingLearner, archive: Archive) -> None:
+    """Version 1 kept two of the leaves' constants as logarithms. They follow from the rest."""
+    for name, array in learner.arrays().items():
+        archive.read_into(f"learner/{name}", array.view(_as_released(array.dtype)))
+    learner.restore({})
+    learner.forest.refresh()
+
+
+def _as_released(dtype: np.dtype) -> np.dtype:
+    if dtype.names is None:
+        return dtype
+    names = [_RELEASED_FIELDS.get(name, name) for name in dtype.names]
+    formats, offsets = zip(*(field[:2] for field in (dtype.fields or {}).values()), strict=True)
+    return np.dtype({"names": names, "formats": list(formats), "offsets": list(offsets), "itemsize": dtype.itemsize})
 
 
 def restore_hindsight(learner: HindsightLearner, run: Run, archive: Archive) -> None:

@@ -150,7 +150,16 @@ class Monitor:
         return self._guarded.run.schema
 
     def observe(self, id: Any, features: Mapping[str, Any], at: Any) -> Prediction:
-        """Score an item and remember it. An item seen before gets the score and flag that it got then."""
+        """Score an item and remember it.
+
+        Args:
+            id: A text or a number that names it. An item seen before gets the score and flag that it got then.
+            features: Its values by name. One that is left out is a gap.
+            at: When it arrived: a datetime, a written date or Unix time.
+
+        Returns:
+            Its `score` and its `flag`.
+        """
         id = as_id(id)
         with self._lock:
             guarded = self._guarded
@@ -181,7 +190,13 @@ class Monitor:
             return list(map(self._prediction, told.score.tolist(), told.flag.tolist(), told.by_kind, strict=True))
 
     def report(self, id: Any, at: Any, outcome: Any = None) -> None:
-        """An item had its event, or ended with this outcome. It is learnt before the first item later than `at`."""
+        """Tell of an item's event. It is learnt before the first item later than `at`.
+
+        Args:
+            id: The item's. If that item has yet to come, the event is kept for it.
+            at: When the event came.
+            outcome: How the item ended, if the monitor was given kinds of outcome.
+        """
         self._tell(id, at, None if outcome is None else [outcome])
 
     def close(self, id: Any, at: Any) -> None:
@@ -212,9 +227,14 @@ class Monitor:
         """`observe` for the rows of a frame or array, taken in time order.
 
         Args:
+            ids, X, at: Each row's id, features and time.
             event_time, outcome: What is already known of these items, as in `replay`.
             events: Ids, times and any outcomes to report along with them: either all is accepted, or nothing.
             explain: Give `reasons` too. A repeated item has NaN there, unless it was in the latest batch explained.
+            progress: Called as it goes, with the number of items just scored.
+
+        Returns:
+            Arrays of `score` and `flag`, in the order of the rows.
         """
         with self._lock:
             return self.take(self.intake.many_items(ids, X, at, event_time, outcome, events), explain, progress)
@@ -240,7 +260,12 @@ class Monitor:
         return self._scores(ready.schema, taken.score, taken.flag, taken.reasons, taken.by_kind)
 
     def score(self, features: Mapping[str, Any], at: Any = None) -> Prediction:
-        """What `observe` would say of a new item, with nothing changed. By default, as of the clock."""
+        """What `observe` would say of a new item, with nothing changed.
+
+        Args:
+            features: The item's values by name.
+            at: When it would arrive; by default, at the clock.
+        """
         scores = self._preview_one(features, at, explain=False)
         by_kind = [chances.item() for chances in scores.by_kind.values()]
         return self._prediction(float(scores.score[0]), bool(scores.flag[0]), by_kind)

@@ -12,6 +12,7 @@ from belated.data.options import Options
 from belated.data.schema import Schema
 from belated.errors import InputError
 from belated.io.archive import Archive, open_archive, require_sound, save_archive
+from belated.learners.bagging.model import BaggingLearner
 from belated.learners.base import Model
 from belated.learners.catalogue import CLASSES
 from belated.learners.hindsight.learner import HindsightLearner
@@ -155,6 +156,9 @@ def _read_arrays(run: Run, archive: Archive, is_released: bool) -> None:
     learner = run.learner
     if is_released and isinstance(learner, HindsightLearner):
         migrations.restore_hindsight(learner, run, archive)
+        return
+    if is_released and isinstance(learner, BaggingLearner):
+        migrations.restore_bagging(learner, archive)
         return
     for name, array in learner.arrays().items():
         archive.read_into(f"learner/{name}", array)

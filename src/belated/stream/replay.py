@@ -10,13 +10,43 @@ from belated.data import scratch
 from belated.data.durations import Duration, as_duration
 from belated.data.options import Options
 from belated.errors import require_count
-from belated.learners.base import Model, Offer, require_offer
+from belated.learners.base import Learner, Model, Offer, require_offer
 from belated.learners.competing import n_scored_kinds, start_learner
 from belated.learners.foreign import ForeignModel
 from belated.learners.reasons import Reasons
 from belated.stream.engine import Taken, named_kinds, named_reasons, schedule_for, take_rows
 from belated.stream.history import History, time_order
 from belated.stream.reading import as_history, refuse_slips
+from belated.stream.schedule import Schedule
+
+
+class _Suspicion:
+    """A finished run's `suspicion`. It holds on to the run only while that may still be needed."""
+
+    def __init__(self, order: np.ndarray, run: tuple[Schedule, Learner] | None) -> None:
+        self._order = order
+        self._run = run
+        self._chances: np.ndarray | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.release()
+        return vars(self)
+
+    def release(self) -> None:
+        """Let go of the run, at the cost of working out the chances now."""
+        self.chances()
+
+    def chances(self) -> np.ndarray:
+        if self._chances is None:
+            chances = scratch.full(self._order.shape, np.nan, scratch.is_on_disk(self._order))
+            if self._run:
+                schedule, learner = self._run
+                for items in schedule.presumed_in_pieces():
+                    chances[self._order[items]] = learner.suspicion(schedule.features, items, schedule.clock)
+                    scratch.evict()
+            self._chances = chances
+            self._run = None
+        return self._chances
 
 
 @dataclass(frozen=True)
@@ -27,7 +57,6 @@ class Replay:
         score: In [0, 1]; higher means that an event is likelier.
         flag: The model's yes or no.
         doubt: For an item that was presumed negative, the chance given then that this was wrong; else NaN.
-        suspicion: Hindsight's chance of that as of the last item, for those still presumed negative; else NaN.
         reasons: With `explain`, what each feature added to each item's log-odds, by the feature's name.
         by_kind: With several kinds of event, Hindsight's chance of each, by its name. They sum to `score`.
         expired_events: Events that came after their item had left the memory, and taught nothing.
@@ -36,10 +65,18 @@ class Replay:
     score: np.ndarray
     flag: np.ndarray
     doubt: np.ndarray
-    suspicion: np.ndarray
     reasons: Reasons | None
     expired_events: int
-    by_kind: dict[str, np.ndarray] = field(default_factory=dict)
+    by_kind: dict[str, np.ndarray]
+    _suspicion: _Suspicion = field(repr=False)
+
+    @property
+    def suspicion(self) -> np.ndarray:
+        """Hindsight's chance, as of the last item, that each presumed negative is hiding an event; else NaN.
+
+        It is worked out when it is first asked for.
+        """
+        return self._suspicion.chances()
 
     def suspects(self, n: int = 10) -> np.ndarray:
         """The rows of the `n` presumed negatives most likely to be hiding an event, likeliest first."""
@@ -146,10 +183,9 @@ def replay_history(
     order = scratch.spilled(time_order(history.time), is_on_disk)
     taken = Taken.blank(history, explain, n_scored_kinds(model, history.kinds))
     take_rows(schedule, learner, history, order, taken, threads=threads, progress=progress)
-    suspicion = scratch.full(order.shape, np.nan, is_on_disk)
-    for items in schedule.presumed_in_pieces():
-        suspicion[order[items]] = learner.suspicion(schedule.features, items, schedule.clock)
-        scratch.evict()
+    suspicion = _Suspicion(order, (schedule, learner) if Offer.SUSPICION in model.offers else None)
+    if is_on_disk:  # the judging that follows needs the memory that the run holds
+        suspicion.release()
     reasons = named_reasons(taken.reasons, model, spec, wait)
     by_kind = named_kinds(taken.by_kind, history.kinds)
-    return Replay(taken.score, taken.flag, taken.doubt, suspicion, reasons, schedule.expired_events, by_kind)
+    return Replay(taken.score, taken.flag, taken.doubt, reasons, schedule.expired_events, by_kind, suspicion)

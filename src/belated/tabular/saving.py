@@ -57,6 +57,18 @@ def load_model(path: str | os.PathLike[str]) -> TableModel:
     Returns:
         A model with `predict_proba`, `predict`, `reasons`, `nearest_rows`, `alarms` and `feature_importances_`.
         They take a raw frame, and read it as the command reads a file.
+
+    >>> import belated, pandas as pd, tempfile
+    >>> from belated.cli import main
+    >>> loans = pd.DataFrame({"income": [row * 7 % 23 for row in range(60)], "age": [row % 9 for row in range(60)]})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     loans.assign(bad=loans.income < 5).to_csv(f"{folder}/loans.csv", index=False)
+    ...     command = ["table", "fit", f"{folder}/loans.csv", "--target", "bad", "--out", f"{folder}/loans.model"]
+    ...     main(command, standalone_mode=False)  # doctest: +ELLIPSIS
+    ...     model = belated.load_model(f"{folder}/loans.model")
+    Saved ...
+    >>> model.predict(pd.DataFrame({"age": [3, 3], "income": [1, 20]})).tolist()
+    [True, False]
     """
     with open_archive(Path(path), KIND, VERSION) as (header, archive):
         estimator = _ESTIMATORS[header["estimator"]](**header["settings"])

@@ -56,7 +56,7 @@ class Clusters(NamedTuple):
     positives: np.ndarray
     positive_share: np.ndarray
     updated: np.ndarray  # when it last took a point
-    scratch: np.ndarray  # its squared distance from the point in hand, and then its weight for that point
+    scratch: np.ndarray  # its squared distance from the point in hand
     centre: np.ndarray  # features × places
 
 
@@ -94,7 +94,10 @@ class ConfidenceEstimator:
     def confidence(self, turns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Learn from the turns, and give the confidence in each one's label. The entries of scores hold nothing."""
         confidence = np.empty(len(turns))
-        _estimate(self.totals, self.clusters, self.scaler, self.max_clusters, self.delta, turns, rows, confidence)
+        weights = np.empty(self.clusters.shape[1])
+        _estimate(
+            self.totals, self.clusters, self.scaler, self.max_clusters, self.delta, turns, rows, weights, confidence
+        )
         return confidence
 
     def check(self) -> None:
@@ -135,9 +138,13 @@ def _estimate(
     delta: float,
     turns: np.ndarray,
     rows: np.ndarray,
+    weights: np.ndarray,
     confidence: np.ndarray,
 ) -> None:
-    """Fill `confidence` a batch at a time. A batch is the labels that fall due between two items."""
+    """Fill `confidence` a batch at a time. A batch is the labels that fall due between two items.
+
+    `weights` is room for each cluster's weight for one label.
+    """
     totals = all_totals[0]
     clusters = _as_clusters(cluster_table)
     scaler = _as_scaler(scaler_table)
@@ -148,17 +155,20 @@ def _estimate(
             continue
 
         # The whole batch is judged before the clusters learn any of it.
-        for turn in range(batch_start, batch_end):
+        # The first label is judged last, so that its point and distances still hold when it is placed.
+        for turn in range(batch_end - 1, batch_start - 1, -1):
             _standardise(scaler, rows[turn], n_features)
             _measure_distances(clusters, totals.end, scaler.point)
-            confidence[turn] = _class_1_confidence(clusters, totals, turns[turn].role)
+            confidence[turn] = _class_1_confidence(clusters, totals, turns[turn].role, weights)
         calibrate(turns[batch_start:batch_end], confidence[batch_start:batch_end])
 
         for turn in range(batch_start, batch_end):
             label = turns[turn].role
             if label == NEGATIVE:
                 confidence[turn] = 1 - confidence[turn]  # equation 10
-            _standardise(scaler, rows[turn], n_features)
+            if turn > batch_start:
+                _standardise(scaler, rows[turn], n_features)
+                _measure_distances(clusters, totals.end, scaler.point)
             cluster = _place_point(clusters, totals, max_clusters, scaler.point)
             _count_label(clusters, cluster, label, confidence[turn], delta)
             totals.labels[label] += 1
@@ -234,8 +244,8 @@ def cluster_weight(distance: Lanes, radius: Lanes, obsolescence: Lanes) -> Lanes
 
 
 @inline
-def _class_1_confidence(clusters: Clusters, totals: Record, label: int) -> float:
-    """Equations 6 and 7, for the point whose squared distances are in the scratch row. Weights replace them."""
+def _class_1_confidence(clusters: Clusters, totals: Record, label: int, weights: np.ndarray) -> float:
+    """Equations 6 and 7, for the point whose squared distances are in the scratch row."""
     weight_sums = lanes.full(0.0)
     square_sums = lanes.full(0.0)
     potential_counts = lanes.full(0.0)
@@ -243,7 +253,7 @@ def _class_1_confidence(clusters: Clusters, totals: Record, label: int) -> float
         distance = lanes.sqrt(load(clusters.scratch, start))
         cluster_obsolescence = load(clusters.obsolescence, start)
         weight = cluster_weight(distance, load(clusters.radius, start), cluster_obsolescence)
-        store(clusters.scratch, start, weight)
+        store(weights, start, weight)
         weight_sums += weight
         square_sums += weight * weight
         potential_counts += cluster_obsolescence > 0
@@ -258,7 +268,7 @@ def _class_1_confidence(clusters: Clusters, totals: Record, label: int) -> float
     mean = total_weight / n_potential
     deviation = _standard_deviation(mean, lanes.total(square_sums) / n_potential)
     least_weight = (mean - deviation) - _ROUNDING_TOLERANCE * mean
-    return _weighted_vote(clusters, totals.end, stream_share, least_weight)
+    return _weighted_vote(clusters, weights, totals.end, stream_share, least_weight)
 
 
 @inline
@@ -268,7 +278,9 @@ def _standard_deviation(mean: float, mean_square: float) -> float:
 
 
 @inline
-def _weighted_vote(clusters: Clusters, end: int, stream_share: float, least_weight: float) -> float:
+def _weighted_vote(
+    clusters: Clusters, weights: np.ndarray, end: int, stream_share: float, least_weight: float
+) -> float:
     """Equation 6, with each class's representativeness normalised across the clusters."""
     weighted_negative = lanes.full(0.0)
     weighted_positive = lanes.full(0.0)
@@ -279,7 +291,7 @@ def _weighted_vote(clusters: Clusters, end: int, stream_share: float, least_weig
         is_potential = load(clusters.obsolescence, start) > 0
         for_negative = where(is_potential, representativeness(1 - share, 1 - stream_share), 0.0)
         for_positive = where(is_potential, representativeness(share, stream_share), 0.0)
-        weight = load(clusters.scratch, start)
+        weight = load(weights, start)
         weight = where(weight >= least_weight, weight, 0.0)
         weighted_negative += for_negative * weight
         weighted_positive += for_positive * weight
@@ -369,7 +381,6 @@ def _argmin(values: np.ndarray, weights: np.ndarray, end: int, above: float, up_
 @inline
 def _place_point(clusters: Clusters, totals: Record, max_clusters: int, point: np.ndarray) -> int:
     """Add the point to its nearest potential cluster, else its nearest outlier cluster, else a new one. Say which."""
-    _measure_distances(clusters, totals.end, point)
     potential_weights = (POTENTIAL_WEIGHT, np.inf)
     outlier_weights = (0.0, POTENTIAL_WEIGHT)
     for above, up_to in (potential_weights, outlier_weights):

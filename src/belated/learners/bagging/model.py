@@ -39,6 +39,10 @@ class OB(Model):
         n_trees: The size of the forest.
         max_leaves: The bound on each tree. A full tree stops splitting, and its leaves keep learning.
         seed: The same seed gives the same scores, on any number of threads.
+
+    >>> import belated
+    >>> belated.replay(belated.OB(n_trees=5), *belated.generate(2_000)).score.shape
+    (2000,)
     """
 
     n_trees: int = 20
@@ -61,6 +65,12 @@ class OOB(OB):
 
     Args:
         decay: How slowly the class sizes forget. The other settings are `OB`'s.
+
+    >>> import belated
+    >>> stream = belated.generate(2_000)
+    >>> plain, oversampled = (belated.replay(model, *stream) for model in (belated.OB(), belated.OOB()))
+    >>> bool(oversampled.flag.sum() > plain.flag.sum())
+    True
     """
 
     decay: float = 0.99
@@ -110,7 +120,7 @@ class _PreparedStep(NamedTuple):
     turns: np.ndarray
     rows: np.ndarray  # turns × features
     sample_weights: np.ndarray  # turns × trees
-    log_odds: np.ndarray  # trees × items, for the trees to fill
+    ballots: np.ndarray  # for the trees to fill
     confidence: np.ndarray  # in each turn's label
     n_items: int
 
@@ -157,7 +167,7 @@ class BaggingLearner(LiveLearner):
             turns=step.turns,
             rows=self.row_maker.rows(step),
             sample_weights=np.zeros((step.n_items, len(self.trees))),
-            log_odds=self.forest.ballots(step.n_items),
+            ballots=self.forest.ballots(step.n_items),
             confidence=np.zeros(step.n_items),
             n_items=step.n_items,
         )
@@ -217,8 +227,8 @@ class BaggingLearner(LiveLearner):
         rows = self.row_maker.rows(step)
         confidence = self._estimate_confidence(turns, rows)
         sample_weights = self.sampler.weights(turns, confidence)
-        log_odds = self.forest.ballots(step.n_items)
-        return _PreparedStep(turns, rows, sample_weights, log_odds, confidence, step.n_items)
+        ballots = self.forest.ballots(step.n_items)
+        return _PreparedStep(turns, rows, sample_weights, ballots, confidence, step.n_items)
 
     def _estimate_confidence(self, turns: np.ndarray, rows: np.ndarray) -> np.ndarray:
         if self.estimator is None:
@@ -226,11 +236,11 @@ class BaggingLearner(LiveLearner):
         return self.estimator.confidence(turns, rows)
 
     def _run_trees(self, trees: range, prepared: _PreparedStep) -> None:
-        self.forest.run(trees, prepared.turns, prepared.rows, prepared.sample_weights, prepared.log_odds)
+        self.forest.run(trees, prepared.turns, prepared.rows, prepared.sample_weights, prepared.ballots)
 
 
 def _predictions(prepared: _PreparedStep) -> Predictions:
     """The scores and flags of a step that every tree has run."""
-    score = vote(prepared.log_odds, prepared.n_items)
+    score = vote(prepared.ballots, prepared.n_items)
     flag = score > _FLAG_THRESHOLD
     return Predictions(score, flag, prepared.turns, prepared.confidence)
