@@ -38,10 +38,13 @@ _model_options = shared.bundle(
 
 
 def _parse_also(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[tuple[str, Path]]:
-    pairs = [each.partition("=") for each in given]
-    if not all(form in _FORMATS and file for form, _, file in pairs):
-        raise click.BadParameter(f"give FORMAT=FILE, where FORMAT is one of {', '.join(_FORMATS)}.")
-    return [(form, Path(file)) for form, _, file in pairs]
+    outputs = []
+    for pair in given:
+        form, _, file = pair.partition("=")
+        if form not in _FORMATS or not file:
+            raise click.BadParameter(f"give FORMAT=FILE, where FORMAT is one of {', '.join(_FORMATS)}.")
+        outputs.append((form, Path(file)))
+    return outputs
 
 
 @click.group()

@@ -98,7 +98,10 @@ def update(
         _print_scores(night, scores, predictions, document if as_json else None)
     if not as_json:
         lines = [live.standing(changes, counts), *streams.as_lines(evaluation), *streams.suspect_lines(listed)]
-        (show if predictions or not items else tell)(*lines)
+        if items and not predictions:  # the scores have taken stdout
+            tell(*lines)
+        else:
+            show(*lines)
 
 
 @click.command()
@@ -149,30 +152,42 @@ def _feed(
 
 def _require_same_model(monitor: Monitor, options: dict[str, Any]) -> dict[str, float]:
     """Take the model's options out of the command's. Only a budget or costs may change, and those are given back."""
-    from belated.data.durations import as_duration
-
+    given = _take_model_options(options)
+    terms = {name: given.pop(name) for name in _TERMS if name in given}
     saved: dict[str, Any] = {
         "name": type(monitor.model).__name__.lower(),
         "wait": monitor.wait,
         "memory": monitor.memory,
+        **vars(monitor.model),
+        "horizon": monitor.horizon,
     }
-    saved |= vars(monitor.model) | {"horizon": monitor.horizon}
-    given = dict(map(shared.parse_setting, options.pop("settings")))
-    for name in ("name", "wait", "memory", "seed", *shared.HINDSIGHT_OPTIONS):
-        value = options.pop(name)
-        if click.get_current_context().get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
-            given[name] = value
-    terms = {name: given.pop(name) for name in _TERMS if name in given}
     for name, value in given.items():
-        pair: tuple[Any, Any] = value, saved.get(name)
-        if name in ("wait", "horizon") and None not in pair:
-            pair = as_duration(pair[0], f"--{name}"), as_duration(pair[1], name)
-        if pair[0] != pair[1]:
+        if not _is_same_setting(name, value, saved.get(name)):
             what = "model" if name == "name" else name
             raise InputError(
                 f"This state was made with another {what}, which is fixed. Leave that out, or start a new state."
             )
     return terms
+
+
+def _take_model_options(options: dict[str, Any]) -> dict[str, Any]:
+    """Remove the model's options, and give those that the user set."""
+    context = click.get_current_context()
+    given = dict(map(shared.parse_setting, options.pop("settings")))
+    for name in ("name", "wait", "memory", "seed", *shared.HINDSIGHT_OPTIONS):
+        value = options.pop(name)
+        if context.get_parameter_source(name) is not click.core.ParameterSource.DEFAULT:
+            given[name] = value
+    return given
+
+
+def _is_same_setting(name: str, given: Any, saved: Any) -> bool:
+    """Durations are the same if they are as long, however they are written."""
+    from belated.data.durations import as_duration
+
+    if name in ("wait", "horizon") and given is not None and saved is not None:
+        return as_duration(given, f"--{name}") == as_duration(saved, name)
+    return given == saved
 
 
 def _change_terms(monitor: Monitor, terms: dict[str, float]) -> None:

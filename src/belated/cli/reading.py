@@ -91,7 +91,7 @@ def take_options(given: dict[str, Any]) -> tuple[Options, Path | None]:
 
 def account_for(readers: Mapping[str, Reader], rejects: Path | None) -> None:
     """Tell the user what the readers noted, and write the rows that they set aside."""
-    from belated.data.problems import counted
+    from belated.data.wording import counted
     from belated.io.rejects import save_rejects
 
     for reader in readers.values():

@@ -19,6 +19,7 @@ from belated.data.schema import Column, Kind, Schema
 from belated.data.shelves import LongList
 from belated.data.survey import Survey
 from belated.data.times import read_times
+from belated.data.wording import shortened
 from belated.data.words import TRUTHS, name_key
 from belated.errors import InputError
 
@@ -28,7 +29,8 @@ _KIND_SAMPLE = 500_000
 
 def name_features(reader: Reader, schema: Schema, taken: Collection[RawColumn] = ()) -> Schema:
     """The schema with a feature for each of the first data's columns that has no other role, and is not ignored."""
-    table, options = reader.table, reader.options
+    table = reader.table
+    options = reader.options
     ignored = set()
     for name in options.ignore:
         if raw := reader.require(name, f"Correct {options.spell('ignore')}."):
@@ -140,7 +142,7 @@ def _tell_of_words_among_numbers(reader: Reader, raw: RawColumn) -> None:
     survey = survey_for_kind(reader, raw)
     words = survey.words(~survey.numbers.is_number)
     example = next(word for word in words.values() if kinds.is_plain_word(word))
-    note = f"Read {raw.name!r} as text: it is mostly numbers, but also holds words such as {example[:80]!r}."
+    note = f"Read {raw.name!r} as text: it is mostly numbers, but also holds words such as {shortened(example)!r}."
     reader.notes.append(note)
     if not reader.options.is_command:
         warnings.warn(f"{note} Pass {reader.options.spell('text', raw.name)} to confirm that.", stacklevel=2)

@@ -43,8 +43,10 @@ class Features:
 
     @classmethod
     def from_numbers(cls, columns: Mapping[str, np.ndarray]) -> Features:
+        """Features with no text, from columns by name."""
         values = list(columns.values())
-        return cls(side_by_side(values, len(values[0])), FeatureSpec(tuple(columns), (False,) * len(columns)))
+        spec = FeatureSpec(names=tuple(columns), is_text=(False,) * len(columns))
+        return cls(side_by_side(values, n_rows=len(values[0])), spec)
 
 
 def side_by_side(columns: Sequence[np.ndarray], n_rows: int, is_on_disk: bool = False) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
+from belated.data.wording import shortened
 from belated.data.words import SURE_GAPS, id_key
 from belated.errors import InputError
 
@@ -19,7 +20,7 @@ def as_id(id: Any) -> str:
     """One id, by its `id_key`."""
     key = _key(id)
     if not 0 < len(key) <= MAX_ID_LENGTH:
-        raise InputError(f"{_RULE}, not {repr(id)[:80]}.")
+        raise InputError(f"{_RULE}, not {shortened(repr(id))}.")
     return key
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from belated.data.wording import counted
 from belated.errors import InputError
 
 
@@ -42,12 +43,3 @@ class Problem:
         if can_reject and len(self.rows):
             sentences.append("--rejects OUT.csv sets such rows aside.")
         return " ".join(filter(None, sentences))
-
-
-def counted(count: int | np.integer, one: str, many: str = "") -> str:
-    """The count with its noun.
-
-    >>> counted(1, "row"), counted(1_200, "row")
-    ('1 row', '1,200 rows')
-    """
-    return f"{count:,} {one if count == 1 else many or one + 's'}"

@@ -9,10 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from belated.data.problems import Problem
+from belated.data.wording import first_few
 from belated.data.words import as_text, name_key
 
 # So many first cells tell whether a column repeats itself enough to be worth a dictionary.
 _GLANCE = 2_000
+# It is not, if more than this share of them are distinct.
+_MOSTLY_DISTINCT = 0.9
 _MOST_NAMES_SHOWN = 30
 
 
@@ -51,7 +54,7 @@ class Cells(NamedTuple):
     @classmethod
     def of_texts(cls, cells: list[str]) -> Cells:
         """Like `of`, but with no dictionary where nearly every cell is new, as times and ids are."""
-        if len(set(cells[:_GLANCE])) > 0.9 * _GLANCE:
+        if len(set(cells[:_GLANCE])) > _MOSTLY_DISTINCT * _GLANCE:
             return cls(cells, np.arange(len(cells)))
         return cls._of_hashable(cells)
 
@@ -198,7 +201,7 @@ class RawTable:
         names = [column.name for column in self.columns]
         if near := get_close_matches(name, names, 1):
             return f"Did you mean {near[0]!r}?"
-        return f"The columns are: {', '.join(names[:_MOST_NAMES_SHOWN])}{', …' * (len(names) > _MOST_NAMES_SHOWN)}."
+        return f"The columns are: {first_few(names, _MOST_NAMES_SHOWN)}."
 
     def locate(self, row: int) -> str:
         """Where the row with this number is, to start a sentence with."""

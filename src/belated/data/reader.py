@@ -12,11 +12,12 @@ from belated.data import scratch
 from belated.data.categories import code_in
 from belated.data.numbers import read_numbers
 from belated.data.options import DECIMAL_MARKS, Advice, Options
-from belated.data.problems import NestedCellError, Problem, counted
+from belated.data.problems import NestedCellError, Problem
 from belated.data.raw import Cells, RawColumn, RawTable, Unreadable
 from belated.data.schema import Column, Kind, Schema
 from belated.data.shapes import Shapes
 from belated.data.survey import Survey
+from belated.data.wording import counted
 from belated.data.words import GAPS_AMONG_FIGURES, TRUTHS, as_text, name_key
 
 _LONGEST_SHOWN = 80  # characters of a cell

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.data.problems import Problem, counted
+from belated.data.problems import Problem
 from belated.data.raw import Cells, RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind
 from belated.data.survey import Survey
+from belated.data.wording import counted, first_few, shortened
 from belated.data.words import CODED_GAPS, GAPS_AMONG_FIGURES, TRUTHS, as_text, word_key
 
 _MOST_CLASSES_SHOWN = 8
@@ -123,8 +124,8 @@ def _gaps(classes: list[str], column: Column) -> set[str]:
 def _find_fault(
     name: str, counts: Counter[str], spellings: dict[str, str], named: dict[str, str], chosen: set[str]
 ) -> Problem | None:
-    shown = ", ".join(repr(spellings[key][:80]) for key, _ in counts.most_common(_MOST_CLASSES_SHOWN))
-    shown += ", …" * (len(counts) > _MOST_CLASSES_SHOWN)
+    classes = [repr(shortened(spellings[key])) for key, _ in counts.most_common(_MOST_CLASSES_SHOWN + 1)]
+    shown = first_few(classes, _MOST_CLASSES_SHOWN)
     if len(counts) < 2:
         return Problem(
             f"{name!r} has only one class ({shown or 'none'}).", "Add rows of the other, or change --target.", name

@@ -25,6 +25,7 @@ _COMPACT = {"YYYY": 3, "YYYYMM": 3, "YYYYMMDD": 1, "YYYYMMDDhh": 20, "YYYYMMDDhh
 _COMPACT_YEARS = range(1900, 2200)
 _LEAST_SHARE_THAT_FITS = 0.9
 _SAMPLE = 2_000
+_MEAN_YEAR = 365.25 * DAY
 
 
 class TimeUnit(NamedTuple):
@@ -38,7 +39,7 @@ class TimeUnit(NamedTuple):
         if self.name in _COMPACT:
             return _read_compact(numbers)
         if self.name == "days":
-            return np.round(numbers * DAY, 3) + self.origin
+            return np.round(numbers * DAY, decimals=3) + self.origin  # a fraction of a day is not exact
         if self.name != UNIX:
             return _in_seconds(numbers, self.name) + self.origin
         seconds = numbers
@@ -73,9 +74,8 @@ class TimeUnit(NamedTuple):
             return self.name
         if self == TimeUnit("days", SPREADSHEET_ORIGIN):
             return "a spreadsheet's day numbers"
-        return f"{'days' if self.name == 'days' else 'seconds' if self.name == 's' else self.name} from " + (
-            describe_time(self.origin)
-        )
+        unit = "seconds" if self.name == "s" else self.name
+        return f"{unit} from {describe_time(self.origin)}"
 
 
 def named_unit(name: str, origin: float | None, numbers: np.ndarray) -> TimeUnit:
@@ -97,7 +97,7 @@ def shown_unit(numbers: np.ndarray, could_be_small_dates: bool) -> TimeUnit:
     digits = len(str(int(abs(np.median(sample)))))
     for pattern, least in _COMPACT.items():
         if len(pattern) == digits and len(sample) >= least and (could_be_small_dates or digits >= len("YYYYMMDD")):
-            years = _read_compact(sample) / (365.25 * DAY) + 1970
+            years = _read_compact(sample) / _MEAN_YEAR + 1970
             if _fit(years, _COMPACT_YEARS):
                 return TimeUnit(pattern)
     return TimeUnit(UNIX)
@@ -122,11 +122,15 @@ def _read_compact(numbers: np.ndarray) -> np.ndarray:
     """Each number by its own count of digits, since a column may mix dates with times."""
     seconds = np.full(len(numbers), np.nan)
     for pattern in _COMPACT:
-        rows = (numbers >= 10 ** (len(pattern) - 1)) & (numbers < 10 ** len(pattern)) & (numbers == np.floor(numbers))
+        has_its_length = (numbers >= 10 ** (len(pattern) - 1)) & (numbers < 10 ** len(pattern))
+        rows = has_its_length & (numbers == np.floor(numbers))
         if rows.any():
             missing = "00000101000000"[len(pattern) :]  # the first of January, at midnight
-            whole = numbers[rows].astype(np.int64) * 10 ** len(missing) + int(missing or 0)
-            year = whole // 10**10
-            month, day, hour, minute, second = (whole // 10**power % 100 for power in (8, 6, 4, 2, 0))
+            digits = numbers[rows].astype(np.int64) * 10 ** len(missing) + int(missing or 0)
+            digits, second = np.divmod(digits, 100)
+            digits, minute = np.divmod(digits, 100)
+            digits, hour = np.divmod(digits, 100)
+            digits, day = np.divmod(digits, 100)
+            year, month = np.divmod(digits, 100)
             seconds[rows] = start_of_day(year, month, day) + time_of_day(hour, minute, second)
     return seconds

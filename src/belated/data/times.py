@@ -121,7 +121,8 @@ def _shown_order(reader: Reader, raw: RawColumn) -> str | None:
 
 
 def _with_numbers_as_times(reader: Reader, raw: RawColumn, times: Times, near: float, like: Column | None) -> Times:
-    column, numbers = times.column, times.numbers
+    column = times.column
+    numbers = times.numbers
     is_number = np.isfinite(numbers)  # an infinite time never comes
     is_round = are_round_numbers(numbers)
     unit = _choose_unit(reader.options, numbers[is_number & ~is_round], column, near, like)

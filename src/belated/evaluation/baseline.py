@@ -9,11 +9,13 @@ from belated.compiled import allocating_kernel, inline, lanes
 from belated.compiled.lanes import WIDTH, load
 from belated.compiled.random import uniform
 from belated.data import scratch
-from belated.data.features import Features
+from belated.data.features import Features, FeatureSpec
 from belated.features.categories import BUCKETS
 from belated.stream.history import History
 
+# An item is ranked among so many before it.
 WINDOW = 500
+_PADDED_WINDOW = lanes.padded(WINDOW)
 # With no budget and no costs, the rule flags this share, which suits the G-mean.
 FLAGGED_SHARE = 0.4
 # An event's item is compared with this many from the window before it, to see which feature set it apart.
@@ -23,6 +25,8 @@ _TREND = 0.5
 
 
 class Baseline(NamedTuple):
+    """The rule's score and flag for each item, and the rule in words, such as "high amount"."""
+
     score: np.ndarray
     flag: np.ndarray
     description: str
@@ -31,27 +35,35 @@ class Baseline(NamedTuple):
 def size_rule(size: np.ndarray, name: str) -> Baseline:
     """Flag the items whose size is in the top 40% of the 500 before them. Items are in time order."""
     size = np.fmax(size, 0.0)
-    return Baseline(size / (size + 1), running_ranks(size) > 1 - FLAGGED_SHARE, f"high {name}")
+    score = size / (size + 1)
+    flag = running_ranks(size) > 1 - FLAGGED_SHARE
+    return Baseline(score, flag, f"high {name}")
 
 
 def best_single_feature(history: History, budget: float | None = None) -> Baseline:
     """The same rule on whichever feature, high or low, has best marked the events known so far."""
-    names, is_text = history.features.spec
+    spec = history.features.spec
     events = np.flatnonzero(~np.isnan(history.event_time))
     events = events[np.argsort(history.event_time[events], kind="stable")]
     n_known = np.searchsorted(history.event_time[events], history.time, "left")
     n_known = scratch.spilled(n_known, history.features.is_on_disk)
     values = _with_rates_for_text(history.features, events, n_known)
-    columns, signs = _choose_features(values, np.array(is_text), events, n_known)
-    score = 0.5 + signs * (_running_ranks(values, columns, False) - 0.5)
+    columns, signs = _choose_features(values, np.array(spec.is_text), events, n_known)
+    score = 0.5 + signs * (_running_ranks(values, columns, breaks_ties=False) - 0.5)
     if budget is None:
         flag = score > 1 - FLAGGED_SHARE
     else:  # ranked twice, as a feature that drifts has more than its share of high ranks
-        ranks = _running_ranks(values, columns, True)
+        ranks = _running_ranks(values, columns, breaks_ties=True)
         flag = running_ranks(np.where(signs < 0, 1 - ranks, ranks), breaks_ties=True) > 1 - budget
-    direction = "high" if signs[-1] > 0 else "low"
-    last_choice = f"{direction} {'event rate of ' * is_text[columns[-1]]}{names[columns[-1]]}"
-    return Baseline(score, flag, last_choice if signs[-1] else "no feature yet")
+    return Baseline(score, flag, _describe_rule(spec, columns[-1], signs[-1]))
+
+
+def _describe_rule(spec: FeatureSpec, column: int, sign: int) -> str:
+    if sign == 0:
+        return "no feature yet"
+    direction = "high" if sign > 0 else "low"
+    name = spec.names[column]
+    return f"{direction} event rate of {name}" if spec.is_text[column] else f"{direction} {name}"
 
 
 def running_ranks(score: np.ndarray, breaks_ties: bool = False) -> np.ndarray:
@@ -108,7 +120,13 @@ def _choose_features(
     at all items, and a number that nearly always moves the same way is passed over.
     """
     n_items, n_features = values.shape
-    search = _Search(np.zeros(n_items, np.int16), np.zeros(n_items, np.int8), *np.zeros((3, n_features)))
+    search = _Search(
+        columns=np.zeros(n_items, np.int16),
+        signs=np.zeros(n_items, np.int8),
+        wins=np.zeros(n_features),
+        drift=np.zeros(n_features),
+        moves=np.zeros(n_features),
+    )
     n_compared = 0
     for piece in scratch.pieces(values):
         n_compared = _search_on(search, values, is_text, events, n_known, piece.start, piece.stop, n_compared)
@@ -182,7 +200,7 @@ def _running_ranks(values: np.ndarray, columns: np.ndarray, breaks_ties: bool) -
 def _rank_on(
     ranks: np.ndarray, values: np.ndarray, columns: np.ndarray, breaks_ties: bool, first: int, stop: int
 ) -> None:
-    window = np.full(-(-WINDOW // WIDTH) * WIDTH, math.nan)
+    window = np.full(_PADDED_WINDOW, math.nan)
     for item in range(first, stop):
         column = columns[item]
         first_new = item - 1 if item > first and column == columns[item - 1] else max(item - WINDOW, 0)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.evaluation import contenders
 from belated.evaluation.contenders import Contender
 from belated.evaluation.extras import NO_EXTRAS, Extras
 from belated.evaluation.judge import BASELINE, Evaluation, Stakes, judge
 from belated.evaluation.leaks import strengths
-from belated.evaluation.metrics import auc
+from belated.evaluation.metrics import CHANCE_AUC, auc
 from belated.evaluation.question import Question
 from belated.learners.base import Model, Offer
 from belated.stream import commit_guru
@@ -77,7 +77,7 @@ def _rival(name: str, score: np.ndarray, history: History, question: Question, n
     end = end_of_data(history.time, history.event_time) if question.as_of is None else question.as_of
     truth = question.labels(history, end)
     as_given = auc(truth[question.skip :], score[question.skip : len(truth)])
-    if as_given is not None and as_given < 0.5:
+    if as_given is not None and as_given < CHANCE_AUC:
         notes.append(f"A lower {name} goes with more events, so it is judged that way round.")
         score = 1 - score if score.min() >= 0 and score.max() <= 1 else -score
     return contenders.of_rival(score, history, question)
@@ -91,7 +91,7 @@ def _strongest_feature(stream: Stream, evaluation: Evaluation, models: list[str]
     is_judged = np.arange(len(evaluation.truth)) >= evaluation.question.skip
     found = strengths(evaluation.history, stream.schema, evaluation.truth, is_judged)
     strongest = max(found, key=lambda strength: strength.auc, default=None)
-    if strongest is None or strongest.auc - 0.5 < _MOST_OF_THE_LEAD * (best_auc - 0.5):
+    if strongest is None or strongest.auc - CHANCE_AUC < _MOST_OF_THE_LEAD * (best_auc - CHANCE_AUC):
         return []
     return [
         f"{strongest.name!r} carries most of the lead: {strongest.how} alone has an AUC of {strongest.auc:.3f}. "

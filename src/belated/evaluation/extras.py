@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.data import kinds, scratch
-from belated.data.problems import counted
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind
+from belated.data.wording import counted
 from belated.data.words import CODED_GAPS, GAPS_AMONG_FIGURES, as_text, word_key
 from belated.evaluation.groups import Segments
 
@@ -19,7 +19,7 @@ _LONGEST_GRADE = 2
 
 
 class Wishes(NamedTuple):
-    """The names of those columns, as the user gave them."""
+    """The names that the user gave for the columns of a rival's score, the amounts and the segments."""
 
     rival: str | None = None
     amount: str | None = None
@@ -27,7 +27,7 @@ class Wishes(NamedTuple):
 
 
 class Extras(NamedTuple):
-    """Their values, with NaN for a gap."""
+    """Each item's score from a rival, amount and segment, as far as the user named them. NaN is a gap."""
 
     rival_name: str | None = None
     rival: np.ndarray | None = None
@@ -35,7 +35,8 @@ class Extras(NamedTuple):
     segments: Segments | None = None
 
     def select(self, rows: np.ndarray) -> Extras:
-        rival, amount = (None if values is None else scratch.take(values, rows) for values in (self.rival, self.amount))
+        rival = None if self.rival is None else scratch.take(self.rival, rows)
+        amount = None if self.amount is None else scratch.take(self.amount, rows)
         segments = self.segments and self.segments._replace(places=scratch.take(self.segments.places, rows))
         return Extras(self.rival_name, rival, amount, segments)
 
@@ -46,10 +47,9 @@ NO_EXTRAS = Extras()
 
 def read_extras(reader: Reader, wishes: Wishes) -> Extras:
     """For every row of the reader's table."""
-    rival, amount, by = (
-        reader.require(name, f"Correct {reader.options.spell(option)}.") if name else None
-        for option, name in wishes._asdict().items()
-    )
+    rival = _find_column(reader, wishes.rival, "rival")
+    amount = _find_column(reader, wishes.amount, "amount")
+    by = _find_column(reader, wishes.by, "by")
     scores = reader.set_aside(_read_rival(reader, rival)) if rival else None
     amounts = reader.set_aside(_read_amounts(reader, amount)) if amount else None
     segments = _read_segments(reader, by) if by else None
@@ -66,6 +66,10 @@ def segments_of_numbers(name: str, numbers: np.ndarray) -> Segments:
     return Segments(name, ["(gap)" if np.isnan(each) else as_text(each) for each in distinct.tolist()], places)
 
 
+def _find_column(reader: Reader, name: str | None, option: str) -> RawColumn | None:
+    return reader.require(name, f"Correct {reader.options.spell(option)}.") if name else None
+
+
 def _read_rival(reader: Reader, raw: RawColumn) -> np.ndarray:
     column = Column.named(raw.name, reader.options, Kind.YES_NO)
     if raw.numbers is None and not kinds.may_be_labels(survey := reader.survey(raw)):
@@ -79,9 +83,9 @@ def _read_rival(reader: Reader, raw: RawColumn) -> np.ndarray:
 
 def _read_amounts(reader: Reader, raw: RawColumn) -> np.ndarray:
     _, amount = reader.numbers(raw, Column.named(raw.name, reader.options, Kind.NUMBER), "An amount is a number.")
-    if is_none := np.count_nonzero(~(amount >= 0)):
+    if n_without_stake := np.count_nonzero(~(amount >= 0)):
         reader.notes.append(
-            f"In {counted(is_none, 'row')}, {raw.name!r} is empty or negative, and puts nothing at stake."
+            f"In {counted(n_without_stake, 'row')}, {raw.name!r} is empty or negative, and puts nothing at stake."
         )
     return np.where(amount >= 0, amount, 0.0)
 

@@ -17,6 +17,10 @@ _QUANTILES = (0.25, 0.5, 0.75)
 _SHORT_PERIODS = (1, 10, MINUTE, 10 * MINUTE, HOUR, 6 * HOUR, DAY, 7 * DAY)
 _MONTHS_IN_PERIODS = (1, 3, 6, 12, 24, 60, 120, 1_200)
 _FIRST_MONDAY = 4 * DAY
+# A period that starts at the very time of the last item counts too.
+_SLACK = 1e-3  # seconds
+# Times are held within so many seconds of 1970, which NumPy's calendar can take.
+_FURTHEST_TIME = 1e15
 
 
 class Segments(NamedTuple):
@@ -101,10 +105,9 @@ def _candidate_starts(first: float, last: float, most: int) -> Iterator[list[flo
     for length in _SHORT_PERIODS:
         if last - first <= most * length:
             start = (first - _FIRST_MONDAY) // length * length + _FIRST_MONDAY
-            yield np.arange(start, last + 1e-3, length).tolist()
-    first_month, last_month = (
-        np.array([first, last]).clip(-1e15, 1e15).astype("datetime64[s]").astype("datetime64[M]").astype(int)
-    )
+            yield np.arange(start, last + _SLACK, length).tolist()
+    ends = np.clip([first, last], -_FURTHEST_TIME, _FURTHEST_TIME).astype("datetime64[s]")
+    first_month, last_month = ends.astype("datetime64[M]").astype(int)
     for length in _MONTHS_IN_PERIODS:
         if last_month - first_month <= most * length:
             months = np.arange(first_month // length * length, last_month + 1, length)

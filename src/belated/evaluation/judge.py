@@ -33,17 +33,29 @@ _NO_STAKES = Stakes()
 
 @dataclass(frozen=True, repr=False)
 class Evaluation:
-    """How some models did, any rival, and the baseline.
+    """How some models did, any rival, and the baseline. It is the `evaluation` of what `belated.evaluate` returns.
 
     Attributes:
+        question: What was predicted, and on what terms.
         counts: They account for every item.
         metrics: By contender. A metric is None where the items leave it undefined.
         figures: The replicates behind those metrics that have intervals.
         baseline: The baseline's rule, in words.
         rival: The name of the contender that is someone else's score, if there is one.
         held: The share of the known events that came within the horizon.
+        periods, segments, kinds: The figures for each period, each segment and each kind of event.
+        end: When the data ends, in Unix seconds.
         notes: What the user should know besides.
         history, truth, contenders: The items that are old enough to judge, in time order, with any that are skipped.
+
+    >>> import belated, pandas
+    >>> X, time, event_time = belated.generate(3_000)
+    >>> evaluation = belated.evaluate(pandas.DataFrame(X).assign(time=time, event_time=event_time)).evaluation
+    >>> evaluation.models, evaluation.counts["items"]
+    (['hindsight'], 3000)
+    >>> lead = evaluation.lead("hindsight", "auc")
+    >>> lead.low < lead.value < lead.high
+    True
     """
 
     question: Question
@@ -90,11 +102,19 @@ class Evaluation:
     @property
     def margins(self) -> dict[str, dict[str, float]]:
         """By model: half the 95% interval of its lead over the baseline, in G-mean and in AUC."""
-        leads = {name: {key: self.lead(name, key) for key in ("gmean", "auc")} for name in self.models}
-        return {name: {key: (lead.high - lead.low) / 2 for key, lead in each.items()} for name, each in leads.items()}
+        return {name: {key: self._margin(name, key) for key in ("gmean", "auc")} for name in self.models}
+
+    def _margin(self, name: str, key: str) -> float:
+        lead = self.lead(name, key)
+        return (lead.high - lead.low) / 2
 
     def lead(self, name: str, key: str, over: str = BASELINE) -> Estimate:
-        """One contender's figure less another's."""
+        """One contender's figure less another's, with its 95% interval.
+
+        Args:
+            name, over: The two contenders.
+            key: The figure, such as "auc", "average_precision" or "gmean".
+        """
         if key != "gmean":
             return difference(self.figures[name], self.figures[over], key)
         ours = self.metrics[name][key]
@@ -102,8 +122,10 @@ class Evaluation:
         if ours is None or theirs is None or self.counts["judged"] < metrics.BLOCKS:
             return Estimate(np.nan, np.nan, np.nan)
         scratch.evict()
-        flags = self.contenders[name].flag, self.contenders[over].flag
-        return Estimate.around(ours - theirs, metrics.gmean_margin(self.truth, *flags, self.question.skip), -1, 1)
+        our_flag = self.contenders[name].flag
+        their_flag = self.contenders[over].flag
+        margin = metrics.gmean_margin(self.truth, our_flag, their_flag, self.question.skip)
+        return Estimate.around(ours - theirs, margin, least=-1, most=1)
 
 
 def judge(
@@ -119,7 +141,7 @@ def judge(
     baseline, rule = contenders.of_baseline(history, question, size)
     baseline = baseline.set_aside(history)
     truth = question.labels(history, end)
-    grown = slice(len(truth))
+    old_enough = slice(len(truth))
     judged_rows = slice(min(question.skip, len(truth)), len(truth))
     everyone = {**models, BASELINE: baseline}
     amount = None if stakes.amount is None else stakes.amount[judged_rows]
@@ -145,13 +167,14 @@ def judge(
     measured = {}
     for name, each in everyone.items():
         scratch.evict()
-        measured[name] = metrics.measure(truth, each.score[grown], each.flag[grown], question.skip)
+        measured[name] = metrics.measure(truth, each.score[old_enough], each.flag[old_enough], question.skip)
         measured[name] |= {key: value_of(replicates) for key, replicates in whole.figures[name].items()}
         chance = judged.contenders[name].score[: len(ended)]
         measured[name]["calibration_error"] = metrics.calibration_error(ended, chance) if each.is_calibrated else None
     scratch.evict()
     segments = stakes.segments and stakes.segments._replace(places=stakes.segments.places[judged_rows])
-    delays = history.delays()[history.event_time[~np.isnan(history.event_time)] <= end]
+    event_times = history.event_time[~np.isnan(history.event_time)]
+    delays = history.delays()[event_times <= end]
     return Evaluation(
         question=question,
         counts=counts,
@@ -163,9 +186,9 @@ def judge(
         periods=groups.by_period(judged, question),
         segments=groups.by_segment(judged, segments, question) if segments else [],
         kinds=by_kind(history, models, BASELINE, question, end, size),
-        history=history.select(grown),
+        history=history.select(old_enough),
         truth=truth,
-        contenders={name: each.select(grown) for name, each in everyone.items()},
+        contenders={name: each.select(old_enough) for name, each in everyone.items()},
         end=end,
         stakes=stakes,
     )

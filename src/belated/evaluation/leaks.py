@@ -11,7 +11,7 @@ from belated.data.problems import Problem
 from belated.data.schema import Kind, Schema
 from belated.data.words import name_key
 from belated.evaluation.judge import LEAST_OF_EACH_CLASS
-from belated.evaluation.metrics import auc
+from belated.evaluation.metrics import CHANCE_AUC, auc
 from belated.stream.history import History
 from belated.stream.reading import Scan
 from belated.stream.strays import end_of_data
@@ -96,14 +96,14 @@ def strengths(history: History, schema: Schema, truth: np.ndarray, is_known: np.
 
 
 def strength_of_gaps(name: str, values: np.ndarray, truth: np.ndarray) -> Iterator[Strength]:
-    """That of whether a column is empty, if it ever is."""
+    """The strength of whether a column is empty, if it ever is."""
     if np.isnan(values).any():
         by_gaps = _auc(truth, np.isnan(values) * 1.0)
         yield Strength(name, max(by_gaps, 1 - by_gaps), "whether it is empty")
 
 
 def held_out_auc(values: np.ndarray, is_text: bool, truth: np.ndarray, is_late: np.ndarray) -> float:
-    """By its bin's event rate in the other half or, if that is better, by a number's plain order."""
+    """One feature's AUC: by its bin's event rate in the other half or, if that is better, by its plain order."""
     is_gap = np.isnan(values)
     distinct, bins = np.unique(values, return_inverse=True)
     if not is_text and len(distinct) > _BINS:
@@ -114,14 +114,14 @@ def held_out_auc(values: np.ndarray, is_text: bool, truth: np.ndarray, is_late: 
     for is_tried in (is_late, ~is_late):
         rates = _rates(bins, is_gap, truth, ~is_tried)
         by_rate.append(_auc(truth[is_tried], rates[is_tried]))
-        by_order.append(0.5 if is_text else _auc(truth[is_tried], np.where(is_gap, np.inf, values)[is_tried]))
+        by_order.append(CHANCE_AUC if is_text else _auc(truth[is_tried], np.where(is_gap, np.inf, values)[is_tried]))
     return float(max(np.mean(by_rate), np.mean(by_order), 1 - np.mean(by_order)))
 
 
 def _auc(truth: np.ndarray, score: np.ndarray) -> float:
-    """That of chance, where a class is absent."""
+    """The AUC, which is taken to be that of chance where a class is absent."""
     found = auc(truth, score)
-    return 0.5 if found is None else found
+    return CHANCE_AUC if found is None else found
 
 
 def _rates(bins: np.ndarray, is_gap: np.ndarray, truth: np.ndarray, is_learnt: np.ndarray) -> np.ndarray:

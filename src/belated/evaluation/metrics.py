@@ -16,8 +16,10 @@ FADING = 0.99
 BLOCKS = 20
 # Student's t for a two-sided 95% interval from so many blocks.
 T_95 = 2.093
+# The AUC of scores that know nothing.
+CHANCE_AUC = 0.5
 # Calibration is judged by deciles of the chance.
-_CALIBRATION_BINS = 10
+CALIBRATION_BINS = 10
 # The G-mean's slope is infinite at a recall of 0, so its interval takes each recall to be at least this.
 _LEAST_RECALL = 0.01
 
@@ -124,13 +126,13 @@ def doubt_error(time: np.ndarray, event_time: np.ndarray, doubt: np.ndarray) -> 
 def reliability(happened: np.ndarray, chance: np.ndarray) -> np.ndarray:
     """The reliability curve: a row of (mean chance, event rate) for each of ten bins of equal count."""
     order = np.argsort(chance, kind="stable")
-    bins = np.array_split(order, _CALIBRATION_BINS)
+    bins = np.array_split(order, CALIBRATION_BINS)
     return np.array([(chance[rows].mean(), happened[rows].mean()) for rows in bins if len(rows)])
 
 
 def calibration_error(happened: np.ndarray, chance: np.ndarray) -> float | None:
     """The expected calibration error: the mean gap between chance and event rate, over the bins of `reliability`."""
-    if len(chance) < _CALIBRATION_BINS:
+    if len(chance) < CALIBRATION_BINS:
         return None
     mean_chance, event_rate = reliability(happened, chance).T
     return float(abs(event_rate - mean_chance).mean())

@@ -27,10 +27,8 @@ class Asked(NamedTuple):
 
     def given(self, options: Options) -> Durations:
         """With the defaults for what was not given."""
-        wait, horizon = (
-            None if value is None else as_duration(value, options.spell(name))
-            for name, value in (("wait", self.wait), ("horizon", self.horizon))
-        )
+        wait = None if self.wait is None else as_duration(self.wait, options.spell("wait"))
+        horizon = None if self.horizon is None else as_duration(self.horizon, options.spell("horizon"))
         return default_durations(wait, horizon)
 
     def fitted(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,18 @@ import numpy as np
 from belated.data.durations import describe_duration
 from belated.evaluation.figures import LOWER_IS_BETTER, Estimate, estimate, value_of
 from belated.evaluation.judge import BASELINE, LEAST_OF_EACH_CLASS, Evaluation
+from belated.evaluation.metrics import CHANCE_AUC
 from belated.evaluation.question import TOP_SHARE, Question
 
-_CHANCE_AUC = 0.5
 # A decay is named when the AUC of the last third of the periods lies this far below the rest's, beyond chance.
 _LEAST_DECAY = 0.02
+
+
+class ConstantPolicy(NamedTuple):
+    """Flagging everything, or nothing: what it costs, and what it flags, in words such as "every item"."""
+
+    cost: float
+    flagged: str
 
 
 class Lead(NamedTuple):
@@ -63,7 +71,8 @@ def comparison(evaluation: Evaluation, name: str, other: str, other_called: str)
     what = metric_name(evaluation.question, key)
     if math.isnan(lead.low):
         return f"The events are too bunched in time to compare {name} with {other_called} in {what}."
-    ours, theirs = (evaluation.metrics[each][key] for each in (name, other))
+    ours = evaluation.metrics[name][key]
+    theirs = evaluation.metrics[other][key]
     return Lead(name, other_called, key, what, ours, theirs, lead).sentence(_no_better_than_nothing(evaluation, name))
 
 
@@ -82,7 +91,7 @@ def caveats(evaluation: Evaluation) -> list[str]:
 
 
 def chance_caveat(called: str, auc: Estimate) -> str | None:
-    if auc.low > _CHANCE_AUC:
+    if auc.low > CHANCE_AUC:
         return None
     return f"{called} does no better than chance: its AUC is {auc.value:.3f}{_span(auc)}."
 
@@ -101,14 +110,18 @@ def metric_name(question: Question, key: str) -> str:
 
 
 def show_figure(key: str, value: float | None, sign: str = "") -> str:
+    """The value of the figure with this key, as text. With `sign="+"`, a positive one shows its sign too."""
     if value is None or math.isnan(value):
         return "n/a"
-    return f"{value:{sign},.{0 if abs(value) >= 100 else 2}f}" if key == "cost" else f"{value:{sign}.3f}"
+    if key != "cost":
+        return f"{value:{sign}.3f}"
+    decimals = 0 if abs(value) >= 100 else 2
+    return f"{value:{sign},.{decimals}f}"
 
 
 def show_interval(key: str, lead: Estimate) -> str:
-    value, low, high = (show_figure(key, each, "+") for each in lead)
-    return f"{value}, 95% interval {low} to {high}"
+    show = partial(show_figure, key, sign="+")
+    return f"{show(lead.value)}, 95% interval {show(lead.low)} to {show(lead.high)}"
 
 
 def margin_verdict(
@@ -120,19 +133,24 @@ def margin_verdict(
     margins: Mapping[str, float] | None,
 ) -> list[str]:
     """One sentence on several metrics, with half the 95% interval of each lead; none if they are all undefined."""
-    outcomes: dict[str, list[str]] = {}
+    leads_by_verb: dict[str, list[str]] = {}
     for key, heading in headings.items():
         ours = own[key]
         theirs = rival[key]
         if ours is not None and theirs is not None:
-            lead = round(ours - theirs, 3) + 0.0
-            outcome = "beats" if lead > 0 else "loses to" if lead < 0 else "ties with"
-            if margins and abs(ours - theirs) <= margins[key]:
-                outcome = "can't be told from"
+            lead = round(ours - theirs, 3)  # as it is shown
+            is_within_margin = margins and abs(ours - theirs) <= margins[key]
+            verb = "can't be told from" if is_within_margin else _verb_for(lead)
             margin = f" ±{margins[key]:.3f}" if margins else ""
-            outcomes.setdefault(outcome, []).append(f"{heading} ({lead:+.3f}{margin})")
-    clauses = [f"{outcome} {rival_name} in {' and '.join(where)}" for outcome, where in outcomes.items()]
+            leads_by_verb.setdefault(verb, []).append(f"{heading} ({lead:+z.3f}{margin})")
+    clauses = [f"{verb} {rival_name} in {' and '.join(leads)}" for verb, leads in leads_by_verb.items()]
     return [f"{name} {', and '.join(clauses)}."] if clauses else []
+
+
+def _verb_for(lead: float) -> str:
+    if lead > 0:
+        return "beats"
+    return "loses to" if lead < 0 else "ties with"
 
 
 def _why_no_verdict(evaluation: Evaluation) -> str:
@@ -158,24 +176,24 @@ def _no_better_than_nothing(evaluation: Evaluation, name: str) -> str | None:
     return shortfall_of(auc, evaluation.metrics[name]["cost"] or 0.0, constant_cost(evaluation))
 
 
-def shortfall_of(auc: Estimate, cost: float = 0.0, constant: tuple[float, str] | None = None) -> str | None:
+def shortfall_of(auc: Estimate, cost: float = 0.0, constant: ConstantPolicy | None = None) -> str | None:
     """Why a lead over a poor rival would be no win. With costs, `constant` is from `cheaper_constant`."""
-    if not auc.low > _CHANCE_AUC:
+    if not auc.low > CHANCE_AUC:
         return "it ranks no better than chance"
-    if constant and cost >= constant[0]:
-        return f"flagging {constant[1]} costs only {show_figure('cost', constant[0])}"
+    if constant and cost >= constant.cost:
+        return f"flagging {constant.flagged} costs only {show_figure('cost', constant.cost)}"
     return None
 
 
-def constant_cost(evaluation: Evaluation) -> tuple[float, str]:
+def constant_cost(evaluation: Evaluation) -> ConstantPolicy:
     counts = evaluation.counts
     return cheaper_constant(evaluation.question, counts["events"], counts["judged"] - counts["events"], "item")
 
 
-def cheaper_constant(question: Question, positives: float, negatives: float, noun: str) -> tuple[float, str]:
+def cheaper_constant(question: Question, positives: float, negatives: float, noun: str) -> ConstantPolicy:
     """The cost of flagging everything or nothing, whichever is less, and which that is."""
-    none = (question.miss_cost or 1) * positives, f"no {noun}"
-    every = (question.false_alarm_cost or 1) * negatives, f"every {noun}"
+    none = ConstantPolicy((question.miss_cost or 1) * positives, f"no {noun}")
+    every = ConstantPolicy((question.false_alarm_cost or 1) * negatives, f"every {noun}")
     return min(none, every)
 
 
@@ -193,7 +211,8 @@ def _decay(evaluation: Evaluation, name: str) -> str | None:
     n_late = len(periods) // 3
     if n_late == 0 or any(value_of(period.figures[name]["auc"]) is None for period in periods):
         return None
-    early, late = (_pooled(part) for part in (aucs[:-n_late], aucs[-n_late:]))
+    early = _pooled(aucs[:-n_late])
+    late = _pooled(aucs[-n_late:])
     margin = math.hypot(early.high - early.value, late.high - late.value)
     if not early.value - late.value > margin + _LEAST_DECAY:
         return None

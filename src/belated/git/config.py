@@ -14,6 +14,7 @@ from belated.git.labels import messages
 FILE_NAME = ".belated.toml"
 IGNORED_REVISIONS = ".git-blame-ignore-revs"
 _MAX_BYTES = 1 << 20
+_LISTED_COMMIT = re.compile(r"^[ \t]*([0-9a-f]{40,64})\b", re.MULTILINE)
 _SHAPE = {
     "fix": str,
     "not_fix": str,
@@ -26,7 +27,16 @@ _TYPE_NAMES = {str: "text in quotes", bool: "true or false", list: "a list of te
 
 @dataclass(frozen=True)
 class Config:
-    """Commits are named by their full ids. `buggy` gives each one's fix."""
+    """A repository's settings. Commits are named by their full ids.
+
+    Attributes:
+        fix, not_fix: Regular expressions for the message of a fix, and for the exceptions.
+        renames: Whether a renamed file keeps its history.
+        paths: By kind of file, the patterns of more such paths.
+        ignored: The commits that blame looks through.
+        fixes, not_fixes, clean: The commits that are fixes, that are none, and that needed none.
+        buggy: For each commit that did need a fix, that fix.
+    """
 
     fix: str = messages.FIX
     not_fix: str = messages.NOT_FIX
@@ -40,17 +50,17 @@ class Config:
 
 
 def current_config(repository: Repository, path: Path | None) -> Config:
-    """From `path`, or else from the work tree; in a bare repository, from HEAD."""
-    names = (FILE_NAME, IGNORED_REVISIONS)
+    """The settings in `path`, or else in the work tree; in a bare repository, those at HEAD."""
     if repository.work_tree:
-        settings, ignored = (_from_work_tree(repository, name) for name in names)
+        settings = _from_work_tree(repository, FILE_NAME)
+        ignored = _from_work_tree(repository, IGNORED_REVISIONS)
     else:
-        settings, ignored = _from_commit(repository, repository.find_commit("HEAD"), names)
+        settings, ignored = _from_commit(repository, repository.find_commit("HEAD"), (FILE_NAME, IGNORED_REVISIONS))
     return _parse(repository, path, settings, ignored)
 
 
 def config_of_base(repository: Repository, base: str | None, path: Path | None, notes: list[str]) -> Config:
-    """From `path`, or else from the commit that a change is made on, so that no change sets its own terms.
+    """The settings in `path`, or else at the commit that a change is made on, so that no change sets its own terms.
 
     Where that commit has no such file, one that git does not track is the user's own, and is used.
     """
@@ -84,7 +94,7 @@ def _is_tracked(repository: Repository, name: str) -> bool:
 
 
 def _parse(repository: Repository, path: Path | None, written: bytes | None, ignored: bytes | None) -> Config:
-    """`path` takes the place of the `written` settings."""
+    """The config from the two files' contents. A file at `path` takes the place of the `written` settings."""
     source = path or FILE_NAME
     try:
         settings = tomllib.loads(_as_text(_read(path) if path else written, source))
@@ -102,11 +112,12 @@ def _parse(repository: Repository, path: Path | None, written: bytes | None, ign
     labels = settings.pop("labels", {})
     buggy = labels.pop("buggy", {})
     culprits = repository.require_commits(list(buggy))
-    settings["buggy"] = dict(zip(culprits, repository.require_commits(list(buggy.values())), strict=True))
+    their_fixes = repository.require_commits(list(buggy.values()))
+    settings["buggy"] = dict(zip(culprits, their_fixes, strict=True))
     for name, commits in labels.items():
         settings[name] = sorted(repository.require_commits(commits))
     listed = _as_text(ignored, IGNORED_REVISIONS).lower()
-    return Config(**settings, ignored=sorted(re.findall(r"(?m)^[ \t]*([0-9a-f]{40,64})\b", listed)))
+    return Config(**settings, ignored=sorted(_LISTED_COMMIT.findall(listed)))
 
 
 def _as_text(content: bytes | None, source: Path | str) -> str:
@@ -128,5 +139,7 @@ def _check_shape(settings: dict[str, Any], shape: dict[str, Any], source: Path |
 
 
 def _holds_only_text(value: object) -> bool:
-    inner = list(value.values()) if isinstance(value, dict) else value
-    return not isinstance(inner, list) or all(isinstance(each, str) for each in inner)
+    """Whether all the entries of a list, or the values of a table, are text. A plain value has none."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    return not isinstance(value, list) or all(isinstance(each, str) for each in value)

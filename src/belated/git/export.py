@@ -11,6 +11,7 @@ from belated.git.history.program import as_lines
 from belated.git.history.store import Touched
 from belated.git.labels.timeline import Landed, in_time_order
 from belated.git.project import Project
+from belated.git.units import DAY
 
 KAMEI = ("ns", "nd", "nf", "entropy", "la", "ld", "lt", "fix", "ndev", "age", "nuc", "exp", "rexp", "sexp")
 _OF_CODE = (
@@ -19,8 +20,7 @@ _OF_CODE = (
 )
 _MORE = ("test_lines", "code_replaced", "largest_file", "branches", "comparisons")
 _COLUMNS = ("id", "time", "event_time", *KAMEI, *_OF_CODE, "fix_heat", "file_heat", *_MORE)
-_DAY = 86_400
-_YEAR = 365 * _DAY
+_YEAR = 365 * DAY
 
 
 class _FileRecord(NamedTuple):
@@ -103,7 +103,7 @@ class _Past:
         earlier_subsystems = self.subsystems[developer]
         features = (
             len(set().union(*[record.developers for record in records])),
-            _mean([(commit.clock - record.last_clock) / _DAY for record in records]),
+            _mean([(commit.clock - record.last_clock) / DAY for record in records]),
             len({record.last_commit for record in records}),
             len(clocks),
             _tidy(_recent_experience(clocks, commit.clock)),

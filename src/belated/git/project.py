@@ -19,6 +19,8 @@ from belated.git.labels.timeline import Corrections, Timeline
 from belated.git.labels.tracker import Tracker
 from belated.report.terminal import Progress, progress_bar
 
+_FINGERPRINT_DIGITS = 16
+
 
 class Setup(NamedTuple):
     """What the user says about a repository, besides its config file.
@@ -38,7 +40,7 @@ class Setup(NamedTuple):
 
 @dataclass(frozen=True)
 class Project:
-    """`notes` gathers what the user should be told."""
+    """A repository with its cache open. `notes` gathers what the user should be told."""
 
     repository: Repository
     setup: Setup
@@ -57,7 +59,7 @@ class Project:
 
 @contextmanager
 def open_project(setup: Setup) -> Iterator[Project]:
-    """With the repository's current config."""
+    """Open a repository and its cache, with its current config."""
     with Repository(setup.repo) as repository:
         config = current_config(repository, setup.config)
         with open_with_config(repository, setup, config, []) as project:
@@ -66,7 +68,7 @@ def open_project(setup: Setup) -> Iterator[Project]:
 
 @contextmanager
 def open_with_config(repository: Repository, setup: Setup, config: Config, notes: list[str]) -> Iterator[Project]:
-    """For a repository that is open already."""
+    """Open the cache of a repository that is open already, with this config."""
     paths = Paths(config.paths)
     differ = Differ(repository, setup.renames and config.renames, paths.may_skip_usual)
     mining = _fingerprint(differ.finds_renames, sorted(config.paths.items()), sorted(repository.replacements.items()))
@@ -83,4 +85,5 @@ def open_with_config(repository: Repository, setup: Setup, config: Config, notes
 
 
 def _fingerprint(*settings: object) -> str:
-    return hashlib.sha256(ascii(settings).encode()).hexdigest()[:16]
+    """A digest by which the cache tells whether it was made with these settings."""
+    return hashlib.sha256(ascii(settings).encode()).hexdigest()[:_FINGERPRINT_DIGITS]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import os
 import zipfile
 from collections.abc import Iterator, Mapping
@@ -20,6 +19,10 @@ from belated.io.output import replacing
 _HEADER = "belated.json"
 _FIRST_NAME_OFFSET = 30  # where a zip holds the name of its first member
 _DIGEST_LENGTH = 64  # the zip's comment: the SHA-256, in hex, of every byte before it
+_HASHED_AT_ONCE = 2**20  # bytes
+_NPY_VERSION = (1, 0)
+_FASTEST_COMPRESSION = 1
+_LONGEST_KIND = 40  # characters that a message quotes of a foreign file's kind
 
 
 class Archive:
@@ -35,26 +38,34 @@ class Archive:
         return Archive(self._members, prefix)
 
     def document(self, name: str = _HEADER) -> Any:
+        """A JSON member; by default, the header."""
         with self._open_stored(name) as member:
             return json.load(member)
 
     def array(self, name: str, dtype: DTypeLike) -> np.ndarray:
+        """A new, writable array from an uncompressed member, which must have this type."""
         with self._open_stored(f"{self._prefix}{name}.npy") as member:
             shape = _read_shape(member, np.dtype(dtype))
             return np.frombuffer(bytearray(member.read()), dtype).reshape(shape)
 
     def read_into(self, name: str, target: np.ndarray) -> None:
+        """Fill `target` from a member, which may be compressed, and must have its shape and type."""
         with self._members.open(f"{self._prefix}{name}.npy") as member:
             require_sound(_read_shape(member, target.dtype) == target.shape)
-            target[...] = np.frombuffer(member.read(target.nbytes), target.dtype).reshape(target.shape)
+            values = np.frombuffer(member.read(target.nbytes), target.dtype)
+            target[...] = values.reshape(target.shape)
 
     def _open_stored(self, name: str) -> IO[bytes]:
+        """Open a member that is not compressed, and so can't be larger than the file."""
         require_sound(self._members.getinfo(name).compress_type == zipfile.ZIP_STORED)
         return self._members.open(name)
 
 
 def require_sound(*conditions: Any) -> None:
-    """Compiled code trusts its indices, so a loader states here what they must satisfy."""
+    """Refuse an open archive as damaged, unless every condition holds in all its elements.
+
+    Compiled code trusts its indices, so a loader states here what they must satisfy.
+    """
     if not all(np.all(condition) for condition in conditions):
         raise ValueError("the contents contradict each other")
 
@@ -67,19 +78,35 @@ def save_archive(
     arrays: Mapping[str, np.ndarray],
     packed: Mapping[str, np.ndarray] | None = None,
 ) -> bytes:
-    """Gives the file's digest. `packed` arrays are compressed, and can be read only into an array of their shape."""
+    """Write an archive in place of `path`, whole or not at all.
+
+    Args:
+        kind, version: What the file holds and in which format, for `open_archive` to check.
+        header: What else goes in the JSON.
+        arrays: By name, those to store as they are.
+        packed: Those to compress. Each can be read only into an array of its shape.
+
+    Returns:
+        The file's digest.
+    """
+    document = json.dumps({"kind": kind, "version": version, **header})
     with replacing(path) as file:
-        with zipfile.ZipFile(file, "w") as members:
-            members.comment = bytes(_DIGEST_LENGTH)
-            members.writestr(zipfile.ZipInfo(_HEADER), json.dumps({"kind": kind, "version": version, **header}))
-            for method, group in ((zipfile.ZIP_STORED, arrays), (zipfile.ZIP_DEFLATED, packed or {})):
-                members.compression, members.compresslevel = method, 1
-                for name, array in group.items():
-                    with members.open(f"{name}.npy", "w", force_zip64=True) as member:
-                        npy.write_array(member, np.require(array, requirements="C"), (1, 0), allow_pickle=False)
+        with zipfile.ZipFile(file, "w", compresslevel=_FASTEST_COMPRESSION) as members:
+            members.comment = bytes(_DIGEST_LENGTH)  # room for the digest
+            members.writestr(zipfile.ZipInfo(_HEADER), document)
+            _write_arrays(members, arrays, zipfile.ZIP_STORED)
+            _write_arrays(members, packed or {}, zipfile.ZIP_DEFLATED)
         digest = _digest(file)
         file.write(digest)
     return digest
+
+
+def _write_arrays(members: zipfile.ZipFile, arrays: Mapping[str, np.ndarray], compression: int) -> None:
+    members.compression = compression
+    for name, array in arrays.items():
+        contiguous = np.require(array, requirements="C")
+        with members.open(f"{name}.npy", "w", force_zip64=True) as member:
+            npy.write_array(member, contiguous, _NPY_VERSION, allow_pickle=False)
 
 
 def is_archive(path: Path) -> bool:
@@ -94,13 +121,17 @@ def is_archive(path: Path) -> bool:
 def stated_digest(path: Path) -> bytes:
     """The digest at the end of an archive, which changes whenever anything in it does."""
     with path.open("rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - _DIGEST_LENGTH, 0))
+        size = file.seek(0, os.SEEK_END)
+        file.seek(max(size - _DIGEST_LENGTH, 0))
         return file.read()
 
 
 @contextmanager
 def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[dict[str, Any], Archive]]:
-    """The header and the arrays. Whatever goes wrong while they are in use counts as damage to the file."""
+    """Open an archive of this kind, in this format version or an older one, and give its header and its arrays.
+
+    Whatever goes wrong while they are in use counts as damage to the file.
+    """
     with open(path, "rb") as file:
         try:
             archive = Archive(zipfile.ZipFile(file))
@@ -118,20 +149,22 @@ def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[dict[str
                 f"{path} is not a belated {kind}, or it was cut short or altered. Restore it from a copy."
             ) from error
     if is_foreign:
-        raise InputError(f"{path} holds a {str(header['kind'])[:40]}, not a {kind}. Name another file.")
+        raise InputError(f"{path} holds a {str(header['kind'])[:_LONGEST_KIND]}, not a {kind}. Name another file.")
     raise InputError(f"{path} has format version {header['version']}, from a newer release. Upgrade belated.")
 
 
 def _digest(file: IO[bytes]) -> bytes:
-    """Hash all but the file's last bytes, and stop in front of those."""
-    left, digest = file.seek(-_DIGEST_LENGTH, os.SEEK_END), hashlib.sha256()
+    """The hash of all but the file's stated digest. It leaves the file's position in front of that."""
+    end = file.seek(-_DIGEST_LENGTH, os.SEEK_END)
     file.seek(0)
-    for _ in range(math.ceil(left / 2**20)):
-        digest.update(file.read(min(left - file.tell(), 2**20)))
+    digest = hashlib.sha256()
+    for start in range(0, end, _HASHED_AT_ONCE):
+        digest.update(file.read(min(end - start, _HASHED_AT_ONCE)))
     return digest.hexdigest().encode()
 
 
 def _read_shape(member: IO[bytes], dtype: np.dtype) -> tuple[int, ...]:
+    """Read past an array's header, which must state this type and C order."""
     npy.read_magic(member)
     shape, is_fortran, found = npy.read_array_header_1_0(member)
     require_sound(found == dtype, not is_fortran)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.data.problems import counted
 from belated.data.raw import Cells
 from belated.data.survey import Survey
+from belated.data.wording import counted
 from belated.data.words import GAPS, name_key, word_key
 from belated.errors import InputError
 
@@ -19,6 +19,10 @@ LAST_ROWS = 12
 # Whether the first row is like the rest shows in so many rows below it.
 _ROWS_COMPARED = 50
 _FIGURES_TO_A_WORD = 9  # in a column of figures
+# Of a skipped line, the user is shown this many characters.
+_LONGEST_SHOWN = 60
+# Numbers above this that count up across a header are years.
+_EARLIEST_YEAR = 1900
 _TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt):?")
 _RULE = re.compile(r"[-+:| ]*--[-+:| ]*")  # what SQL consoles draw below the names
 _NUMBERED = re.compile(r"column\d+")
@@ -74,7 +78,7 @@ def find_header(rows: Sequence[Row], wanted: Wanted) -> Header:
     notes = [f"Skipped {counted(top, 'line')} above the table."] if top else []
     if not has_header:
         names = [f"column{number}" for number in range(1, len(rows[top]) + 1)]
-        cure = " If its first row is one, give --header." * (wanted.header is None)
+        cure = " If its first row is one, give --header." if wanted.header is None else ""
         return Header(names, top, [*notes, f"The file has no header, so its columns are column1 to {names[-1]}.{cure}"])
     has_rule = top + 1 < len(rows) and _RULE.fullmatch(" ".join(rows[top + 1])) is not None
     below = rows[top + 1 + has_rule :]
@@ -94,7 +98,7 @@ def count_footer(rows: Sequence[Row], width: int) -> tuple[int, list[str]]:
         if not (is_remark or is_total):
             break
         count = place
-        notes.insert(0, f"Skipped a line below the table: {' '.join(filled)[:60]!r}.")
+        notes.insert(0, f"Skipped a line below the table: {' '.join(filled)[:_LONGEST_SHOWN]!r}.")
     return count, notes
 
 
@@ -151,7 +155,7 @@ def _counts_up(row: Row) -> bool:
     """As the names of an unnamed pandas frame do, or years across a sheet."""
     numbers = [int(cell) for cell in row if cell.isdecimal() and len(cell) <= len("2024")]
     is_frame = list(row) == [str(number) for number in range(len(row))]
-    return is_frame or (len(numbers) > 2 and numbers[0] > 1900 and set(np.diff(numbers)) == {1})
+    return is_frame or (len(numbers) > 2 and numbers[0] > _EARLIEST_YEAR and set(np.diff(numbers)) == {1})
 
 
 def _are_figures(cells: Sequence[str]) -> np.ndarray:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from belated.data import scratch
-from belated.data.problems import counted
 from belated.data.raw import Cells, Origins, RawColumn, RawTable
 from belated.data.shelves import LongList
+from belated.data.wording import counted
 from belated.data.words import name_key
 from belated.io.parts import Part, PartColumn
 

@@ -18,17 +18,24 @@ _NUMBER = re.compile(r"[-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _NEEDS_QUOTES = re.compile(r'[",;\t\r\n]')
 _DESCRIPTOR = re.compile(r"/(?:dev|proc/self)/fd/(\d+)")
 _STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
-_BLOCK = 4_096
+_ROWS_IN_A_BLOCK = 4_096
+# A draft's name has this many random hex digits, so that two writers never share one.
+_DRAFT_DIGITS = 8
+_SAME_OWNER = -1  # to `os.chown`
 
 Columns = Mapping[str, Any]  # each a NumPy array or a sequence
 
 
 def escape_cell(cell: str) -> str:
-    return "'" + cell if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell) else cell
+    """The cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
+    if _FORMULA.match(cell) and not _NUMBER.fullmatch(cell):
+        return "'" + cell
+    return cell
 
 
 def unescape_cell(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+    """The cell as it was before `escape_cell`."""
+    return cell.removeprefix("'") if _FORMULA.match(cell) else cell
 
 
 def check_output(path: Path, others: Iterable[Path | None]) -> None:
@@ -36,8 +43,15 @@ def check_output(path: Path, others: Iterable[Path | None]) -> None:
     if not path.resolve().parent.is_dir():
         raise InputError(f"The folder of {path} does not exist. Make it, or name another file.")
     for other in filter(None, others):
-        if path.resolve() == other.resolve() or (path.exists() and other.exists() and path.samefile(other)):
+        if _is_same_file(path, other):
             raise InputError(f"Writing {path} would overwrite {other}. Name another file.")
+
+
+def _is_same_file(path: Path, other: Path) -> bool:
+    """By name, or by a link. Neither need exist yet."""
+    if path.resolve() == other.resolve():
+        return True
+    return path.exists() and other.exists() and path.samefile(other)
 
 
 @contextmanager
@@ -65,7 +79,8 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
 
 def new_draft(path: Path) -> Path:
     """A new, empty file beside `path`, with its owner and permissions."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.draft")
+    token = secrets.token_hex(_DRAFT_DIGITS // 2)
+    draft = path.with_name(f".{path.name}.{token}.draft")
     draft.touch(exist_ok=False)
     if path.exists():
         give_owner_of(path, draft)
@@ -88,7 +103,7 @@ def give_owner_of(model: Path, path: Path) -> None:
     """Give `path` the owner and group of `model`, as far as this user may."""
     if hasattr(os, "chown"):
         status = model.stat()
-        for owner in (-1, status.st_uid):  # anyone may choose among their own groups
+        for owner in (_SAME_OWNER, status.st_uid):  # anyone may choose among their own groups
             with suppress(OSError):
                 os.chown(path, owner, status.st_gid, follow_symlinks=False)
 
@@ -101,42 +116,69 @@ def _descriptor_of(path: Path) -> int | None:
 
 
 def remove_drafts(path: Path) -> None:
-    """Those that a killed writer left. Only for one who holds a lock against other writers."""
+    """Delete the drafts of `path` that a killed writer left. The caller must hold a lock against other writers."""
     path = path.resolve()
-    ending = f".{'[0-9a-f]' * 8}.draft"
-    name = glob.escape(path.name)
-    for draft in [*path.parent.glob(f".{name}{ending}"), *path.parent.glob(f"..{name}{ending}{ending}")]:
-        draft.unlink(missing_ok=True)
+    token = "[0-9a-f]" * _DRAFT_DIGITS
+    draft_pattern = f".{glob.escape(path.name)}.{token}.draft"
+    draft_of_draft_pattern = f".{draft_pattern}.{token}.draft"
+    for pattern in (draft_pattern, draft_of_draft_pattern):
+        for draft in path.parent.glob(pattern):
+            draft.unlink(missing_ok=True)
 
 
 def save_csv(path: Path, columns: Columns) -> None:
+    """Write the columns as CSV in UTF-8, whole or not at all."""
     with replacing(path) as file:
         file.writelines(block.encode() for block in csv_blocks(columns))
 
 
 def as_records(columns: Columns) -> list[dict[str, object]]:
     """The rows, ready for JSON."""
-    lists = [column.tolist() if hasattr(column, "dtype") else column for column in columns.values()]
+    lists = map(_python_values, columns.values())
     return [dict(zip(columns, row, strict=True)) for row in zip(*lists, strict=True)]
 
 
 def csv_blocks(columns: Columns) -> Iterator[str]:
-    """Numbers are written in full, NaN and None as an empty cell, and flags as 0 or 1."""
+    """The text of a CSV file in pieces that end with a line: its header, and then blocks of rows.
+
+    Numbers are written in full, NaN and None as an empty cell, and flags as 0 or 1.
+    """
     yield ",".join(_cells(list(columns))) + "\n"
-    for start in range(0, max(map(len, columns.values())), _BLOCK):
-        rows = zip(*(_cells(column[start : start + _BLOCK]) for column in columns.values()), strict=True)
-        yield "\n".join(map(",".join, rows)) + "\n"
+    n_rows = max(map(len, columns.values()))
+    for start in range(0, n_rows, _ROWS_IN_A_BLOCK):
+        block = slice(start, start + _ROWS_IN_A_BLOCK)
+        cells = [_cells(column[block]) for column in columns.values()]
+        lines = map(",".join, zip(*cells, strict=True))
+        yield "\n".join(lines) + "\n"
+
+
+def _python_values(column: Any) -> Any:
+    return column.tolist() if hasattr(column, "dtype") else column
 
 
 def _cells(column: Any) -> Iterable[str]:
-    kind = column.dtype.kind if hasattr(column, "dtype") else "O"
-    if kind in "biu" or (kind == "f" and (column == column).all()):
-        return map(repr, (column + 0).tolist())
-    cells = column.tolist() if hasattr(column, "dtype") else column
-    return [
-        _text_cell(cell) if isinstance(cell, str) else "" if cell is None or cell != cell else str(cell)
-        for cell in cells
-    ]
+    if _holds_only_numbers(column):
+        numbers = column + 0  # flags become 0 and 1
+        return map(repr, numbers.tolist())
+    return [_text_cell(value) if isinstance(value, str) else _other_cell(value) for value in _python_values(column)]
+
+
+def _holds_only_numbers(column: Any) -> bool:
+    """Whether it is an array of flags, integers or floats, with no gap."""
+    if not hasattr(column, "dtype"):
+        return False
+    if column.dtype.kind == "f":
+        return not _is_nan(column).any()
+    return column.dtype.kind in "biu"
+
+
+def _is_nan(value: Any) -> Any:
+    """For a value of any type or an array, and without importing NumPy: NaN alone differs from itself."""
+    return value != value
+
+
+def _other_cell(value: object) -> str:
+    return "" if value is None or _is_nan(value) else str(value)
 
 
 def _text_cell(cell: str) -> str:
@@ -144,4 +186,7 @@ def _text_cell(cell: str) -> str:
         return cell
     cell = escape_cell(cell)
     # A spreadsheet may take a semicolon or a tab for the separator, and what follows for a cell of its own.
-    return '"{}"'.format(cell.replace('"', '""')) if _NEEDS_QUOTES.search(cell) else cell
+    if not _NEEDS_QUOTES.search(cell):
+        return cell
+    doubled = cell.replace('"', '""')
+    return f'"{doubled}"'

@@ -14,11 +14,13 @@ from io import BytesIO
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from belated.data.wording import first_few
 from belated.errors import InputError
 from belated.io import limits
 
 ZIP = b"PK\3\4"
 _CHUNK = 1 << 20
+_MOST_FILES_NAMED = 30
 _COMPRESSIONS: dict[bytes, tuple[str, Any]] = {
     b"\x1f\x8b": ("gzip", gzip),
     b"\xfd7zXZ\0": ("xz", lzma),
@@ -63,7 +65,7 @@ def unzip(data: bytes, wanted: str | None) -> bytes | None:
     if wanted and len(files) > 1:
         chosen = [name for name in files if wanted in (name, PurePosixPath(name).name, PurePosixPath(name).stem)]
     if len(chosen) != 1:
-        shown = ", ".join(files[:30]) or "no data file"
+        shown = first_few(files, _MOST_FILES_NAMED) or "no data file"
         raise InputError(f"The zip holds {shown}. Name one with --sheet, or unpack it.")
     return _unpack(lambda: archive.open(chosen[0]), "zip")
 

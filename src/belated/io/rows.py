@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from belated.data.problems import Problem, counted
+from belated.data.problems import Problem
 from belated.data.raw import RawColumn, RawTable
+from belated.data.wording import counted
 from belated.data.words import as_text, name_key
 from belated.io.output import unescape_cell
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from belated.data.durations import describe_duration
 from belated.data.features import FeatureSpec
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.features.terms import CONTEXT, LATEST, RECENT, SPANS, Layout, OfAmount, OfStream, OfValue, Term
 
 # The name of what the time, the stream's own run and identical items add.

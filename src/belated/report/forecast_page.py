@@ -14,9 +14,7 @@ from belated.report.page import Page, Part
 _UNITS = {"days": DAY, "hours": HOUR, "minutes": MINUTE, "seconds": 1.0}
 # An axis of ages is in the largest unit of which the horizon holds so many.
 _LEAST_UNITS = 3
-_DELAY_BARS = 30
 _MOST_BARS = 16
-_DATE_TICKS = 4
 
 
 def forecast_page(forecast: Forecast, notes: Sequence[str], title: str, with_charts: bool = True) -> Page:
@@ -40,7 +38,11 @@ def forecast_page(forecast: Forecast, notes: Sequence[str], title: str, with_cha
 
 
 def _age_unit(horizon: float) -> tuple[str, float]:
-    return next(((name, length) for name, length in _UNITS.items() if horizon >= _LEAST_UNITS * length), ("seconds", 1))
+    """The name and the length of the unit for an axis of ages."""
+    for name, length in _UNITS.items():
+        if horizon >= _LEAST_UNITS * length:
+            return name, length
+    return "seconds", 1.0
 
 
 def _vintage_curves(forecast: Forecast) -> list[Part]:
@@ -55,7 +57,7 @@ def _vintage_curves(forecast: Forecast) -> list[Part]:
             axes.plot(observed / length, np.interp(observed, ages, shares), color=colour, linewidth=1.8, label=label)
             axes.plot(projected / length, np.interp(projected, ages, shares), color=colour, linestyle=(0, (2, 2)))
         axes.set(xlabel=f"age in {unit}", ylabel="items with an event", xlim=(0, forecast.horizon / length), ylim=0)
-        axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
+        axes.yaxis.set_major_formatter(charts.as_percent)
 
     caption = (
         "Each cohort's events by age. A line is dashed from the age of its youngest item on, where it is projected."
@@ -79,8 +81,8 @@ def _cohort_bars(forecast: Forecast) -> list[Part]:
         for place, cohort in enumerate(cohorts):
             if cohort.open and cohort.interval:
                 axes.vlines(place, *np.add(cohort.seen, cohort.interval), color=charts.GREY)
-        step = -(-len(cohorts) // _DATE_TICKS)
-        axes.set_xticks(places[::step], [each.label for each in cohorts[::step]])
+        ticks = charts.ticked(len(cohorts))
+        axes.set_xticks(places[ticks], [each.label for each in cohorts[ticks]])
         axes.set(xlabel=forecast.period, ylabel="events")
 
     return [charts.chart("Seen and to come", "The events of the latest cohorts. A line is the 90% interval.", draw)]
@@ -90,10 +92,11 @@ def _delays(forecast: Forecast) -> list[Part]:
     if len(forecast.delays) == 0:
         return []
     unit, length = _age_unit(forecast.horizon)
-    median, late = (describe_duration(each, 3) for each in np.quantile(forecast.delays, [0.5, 0.9]))
+    median = describe_duration(np.quantile(forecast.delays, 0.5), digits=3)
+    late = describe_duration(np.quantile(forecast.delays, 0.9), digits=3)
 
     def draw(axes: Any) -> None:
-        edges = np.linspace(0, forecast.horizon / length, _DELAY_BARS + 1)
+        edges = np.linspace(0, forecast.horizon / length, charts.DELAY_BARS + 1)
         axes.hist(forecast.delays / length, edges, color=charts.COLOURS[0], rwidth=0.88)
         axes.set(xlabel=f"delay in {unit}", ylabel="events")
 
@@ -112,8 +115,8 @@ def _past_forecasts(forecast: Forecast) -> list[Part]:
         axes.plot(dates, [each.actual for each in forecast.past], "o", color=charts.COLOURS[1], ms=4, label="came")
         if in_part := [each.date for each in forecast.past if not each.is_complete]:
             axes.axvspan(in_part[0], dates[-1], color=charts.GREY, alpha=0.15, linewidth=0, label="checked in part")
-        ticks = dates[:: -(-len(dates) // _DATE_TICKS)]
-        is_long = dates[-1] - dates[0] > _DATE_TICKS * DAY
+        ticks = dates[charts.ticked(len(dates))]
+        is_long = dates[-1] - dates[0] > charts.MOST_DATE_TICKS * DAY
         labels = [
             describe_time(each).split()[0] if is_long else describe_time(each).replace(" ", "\n") for each in ticks
         ]

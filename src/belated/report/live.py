@@ -23,6 +23,7 @@ _IRREGULARITIES = {
 
 
 def irregularities(changes: Mapping[str, int]) -> list[str]:
+    """A sentence for each irregularity of the feed whose count is above 0."""
     return [f"{text}: {changes[name]:,}." for name, text in _IRREGULARITIES.items() if changes[name] > 0]
 
 
@@ -38,15 +39,18 @@ def alarm_lines(alarms: Iterable[Alarm]) -> list[str]:
 
 
 def standing(changes: Mapping[str, int], counts: Mapping[str, int]) -> str:
+    """How many items an update brought, and where all the items stand after it."""
     new = changes["items"] + changes["stray_items"]
     return f"{new:,} new items. {whereabouts(counts)}"
 
 
 def whereabouts(counts: Mapping[str, int]) -> str:
     """Where all the items stand, as a sentence."""
-    return (
+    clauses = [
         f"Of {counts['items']:,} in all, {counts['waiting']:,} wait, "
         f"{counts['presumed']:,} are presumed negative and {counts['confirmed']:,} had an event"
-        + (f"; {counts['closed']:,} are closed" if counts["closed"] else "")
-        + (f"; {counts['forgotten']:,} are forgotten." if counts["forgotten"] else ".")
-    )
+    ]
+    for status in ("closed", "forgotten"):
+        if counts[status]:
+            clauses.append(f"{counts[status]:,} are {status}")
+    return "; ".join(clauses) + "."

@@ -11,7 +11,14 @@ from belated.io.output import replacing
 
 @dataclass(frozen=True)
 class Part:
-    """A table, whose first row is its header, or a chart."""
+    """One section of a page: a table or a chart.
+
+    Attributes:
+        rows: A table's cells, with its header first. They are escaped.
+        svg: A chart's markup, which is not escaped.
+        is_wide: Whether a chart takes the page's whole width.
+        is_prose: Whether a table holds sentences, and not figures.
+    """
 
     title: str
     caption: str
@@ -23,6 +30,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Page:
+    """A report: its verdicts, the notes under them, and then its parts."""
+
     title: str
     verdicts: list[str]
     notes: list[str]
@@ -40,5 +49,6 @@ class Page:
         return self._render(is_fragment=True)
 
     def _render(self, is_fragment: bool) -> str:
-        template = jinja2.Template(files(__package__).joinpath("page.html").read_text("utf-8"), autoescape=True)
+        source = files(__package__).joinpath("page.html").read_text("utf-8")
+        template = jinja2.Template(source, autoescape=True)
         return template.render(page=self, is_fragment=is_fragment)

@@ -9,11 +9,11 @@ import numpy as np
 from belated.data.durations import DAY, describe_duration, describe_time
 from belated.data.features import Features
 from belated.data.placeholders import Span
-from belated.data.problems import counted
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind, Schema
 from belated.data.time_units import TimeUnit
+from belated.data.wording import counted, first_few
 from belated.data.words import GAPS, as_text, name_key, word_key
 from belated.report.terminal import table
 from belated.stream.history import History
@@ -23,6 +23,10 @@ _DATE_ORDERS = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _MOST_NAMED = 6
 _SAMPLES = 3
 _LONGEST_SAMPLE = 24  # characters
+# Samples are looked for among so many first numbers, or so many first cells, of which many may be gaps.
+_NUMBERS_SAMPLED = 1_000
+_CELLS_SAMPLED = 10_000
+_LEAST_SHOWN_SHARE = 0.001
 _DELAY_QUANTILES = {"shortest": 0.0, "median": 0.5, "90th percentile": 0.9, "longest": 1.0}
 
 
@@ -62,7 +66,7 @@ def schema_lines(schema: Schema) -> list[str]:
     parts = []
     for kind, noun in _KIND_NOUNS.items():
         names = [column.name for column in schema.features if column.kind == kind]
-        shown = ", ".join(names[:_MOST_NAMED]) + ", …" * (len(names) > _MOST_NAMED)
+        shown = first_few(names, _MOST_NAMED)
         if names:
             parts.append(f"{len(names):,} {noun}" + ("" if kind == Kind.NUMBER else f" ({shown})"))
     columns = (*schema.roles.values(), *schema.features)
@@ -105,7 +109,8 @@ def as_lines(checked: Checked) -> list[str]:
 
 
 def _describe_columns(checked: Checked) -> list[dict[str, Any]]:
-    schema, history = checked.schema, checked.history
+    schema = checked.schema
+    history = checked.history
     described: dict[str, tuple[str, Column, np.ndarray | None]] = {}
     times = {} if history is None else {"time": history.time, "event_time": history.event_time}
     for role, column in schema.roles.items():
@@ -145,9 +150,9 @@ def _is_gap(cell: object) -> bool:
 def _samples(raw: RawColumn, column: Column) -> list[str]:
     """The first distinct cells that hold anything."""
     if raw.numbers is not None and column.kind != Kind.TEXT:  # loading the cells as text would cost a pass
-        cells = dict.fromkeys(raw.numbers[~np.isnan(raw.numbers)][:1_000].tolist())
+        cells = dict.fromkeys(raw.numbers[~np.isnan(raw.numbers)][:_NUMBERS_SAMPLED].tolist())
     else:
-        cells = dict.fromkeys(raw.cells.values[place] for place in raw.cells.places[:10_000].tolist())
+        cells = dict.fromkeys(raw.cells.values[place] for place in raw.cells.places[:_CELLS_SAMPLED].tolist())
     return [as_text(cell) for cell in islice((cell for cell in cells if not _is_gap(cell)), _SAMPLES)]
 
 
@@ -178,7 +183,8 @@ def _describe_stream(history: History) -> dict[str, Any]:
 
 
 def _delay_lines(stream: Mapping[str, Any]) -> list[str]:
-    delays = ", ".join(f"{name} {describe_duration(delay, 3)}" for name, delay in stream["delay_seconds"].items())
+    quantiles = stream["delay_seconds"]
+    delays = ", ".join(f"{name} {describe_duration(delay, digits=3)}" for name, delay in quantiles.items())
     return [f"{stream['events'] / stream['items']:.1%} have an event. Delays: {delays}."] if delays else []
 
 
@@ -191,5 +197,10 @@ def _column_row(column: Mapping[str, Any]) -> list[str]:
         extent = counted(column["categories"], "category", "categories") if column["categories"] else ""
     samples = [each[: _LONGEST_SAMPLE - 1] + "…" if len(each) > _LONGEST_SAMPLE else each for each in column["samples"]]
     read_as = ", ".join(filter(None, [column["kind"], *column["spelling"]]))
-    gaps = f"{column['gaps']:.1%}" if column["gaps"] >= 0.001 else "<0.1%" if column["gaps"] else "none"
-    return [column["name"], column["role"], read_as, gaps, extent, " | ".join(samples)]
+    return [column["name"], column["role"], read_as, _show_gaps(column["gaps"]), extent, " | ".join(samples)]
+
+
+def _show_gaps(share: float) -> str:
+    if share == 0:
+        return "none"
+    return f"{share:.1%}" if share >= _LEAST_SHOWN_SHARE else f"<{_LEAST_SHOWN_SHARE:.1%}"

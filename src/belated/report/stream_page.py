@@ -4,11 +4,15 @@ import numpy as np
 
 from belated.data.durations import describe_duration
 from belated.evaluation import verdicts
+from belated.evaluation.contenders import Contender
 from belated.evaluation.figures import value_of
 from belated.evaluation.judge import Evaluation
 from belated.evaluation.question import within_horizon
 from belated.report import charts, streams
 from belated.report.page import Page, Part
+
+# Fewer periods than this make no curve, so the faded G-mean is drawn instead.
+_LEAST_PERIODS = 3
 
 
 def stream_page(evaluation: Evaluation, title: str, with_charts: bool = True) -> Page:
@@ -28,25 +32,46 @@ def stream_page(evaluation: Evaluation, title: str, with_charts: bool = True) ->
 
 
 def _charts(evaluation: Evaluation) -> list[Part]:
-    history, truth, skip = evaluation.history, evaluation.truth, evaluation.counts["skipped"]
     # A rival's name is the user's text, which stays out of the drawings.
     contenders = {"rival" if name == evaluation.rival else name: each for name, each in evaluation.contenders.items()}
-    if evaluation.question.is_papers or len(evaluation.periods) < 3:
-        parts = charts.gmean_over_time(truth, {name: each.flag for name, each in contenders.items()}, skip, "items")
-    else:
-        aucs = np.array(
-            [[value_of(each["auc"]) for each in period.figures.values()] for period in evaluation.periods], float
-        )
-        parts = charts.auc_by_period(
-            [period.label for period in evaluation.periods], dict(zip(contenders, aucs.T, strict=True))
-        )
-    delays = (history.event_time - history.time)[history.event_time <= evaluation.end]
-    parts += charts.delays(delays, evaluation.wait, "events", evaluation.horizon)
-    happened = within_horizon(history, evaluation.horizon, evaluation.end)[skip:]
+    return [
+        *_over_time(evaluation, contenders),
+        *_delays(evaluation),
+        *_calibrations(evaluation, contenders),
+        *_gain(evaluation, contenders),
+    ]
+
+
+def _over_time(evaluation: Evaluation, contenders: dict[str, Contender]) -> list[Part]:
+    periods = evaluation.periods
+    if evaluation.question.is_papers or len(periods) < _LEAST_PERIODS:
+        flags = {name: each.flag for name, each in contenders.items()}
+        return charts.gmean_over_time(evaluation.truth, flags, evaluation.counts["skipped"], "items")
+    by_period = [[value_of(figures["auc"]) for figures in period.figures.values()] for period in periods]
+    by_contender = np.array(by_period, float).T
+    labels = [period.label for period in periods]
+    return charts.auc_by_period(labels, dict(zip(contenders, by_contender, strict=True)))
+
+
+def _delays(evaluation: Evaluation) -> list[Part]:
+    history = evaluation.history
+    is_known = history.event_time <= evaluation.end
+    delays = history.event_time[is_known] - history.time[is_known]
+    return charts.delays(delays, evaluation.wait, "events", evaluation.horizon)
+
+
+def _calibrations(evaluation: Evaluation, contenders: dict[str, Contender]) -> list[Part]:
+    happened = within_horizon(evaluation.history, evaluation.horizon, evaluation.end)
+    judged = slice(evaluation.counts["skipped"], len(happened))
     what = f"an event within {describe_duration(evaluation.horizon)}"
+    parts = []
     for name, each in contenders.items():
         if each.is_calibrated:
-            parts += charts.calibration(happened, each.score[skip:][: len(happened)], name, what)
-    return parts + charts.gain(
-        truth[skip:], {name: each.score[skip:] for name, each in contenders.items()}, "items", "events"
-    )
+            parts += charts.calibration(happened[judged], each.score[judged], name, what)
+    return parts
+
+
+def _gain(evaluation: Evaluation, contenders: dict[str, Contender]) -> list[Part]:
+    skip = evaluation.counts["skipped"]
+    scores = {name: each.score[skip:] for name, each in contenders.items()}
+    return charts.gain(evaluation.truth[skip:], scores, "items", "events")

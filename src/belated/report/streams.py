@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from belated.data.durations import describe_duration
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.evaluation import verdicts
 from belated.evaluation.figures import Estimate, difference, estimate, value_of
 from belated.evaluation.groups import Group
@@ -47,10 +47,12 @@ def beside(evaluation: Evaluation) -> list[str]:
     if not evaluation.has_enough_events:
         return evaluation.notes
     question = evaluation.question
-    terms = "with the same budget, " if question.budget else "with the same costs, " if question.threshold else ""
-    sentences = [f"The baseline goes by one feature alone, {terms}lately {evaluation.baseline}."]
-    if question.is_papers:
-        sentences = [f"The baseline goes by one feature alone, {terms}{evaluation.baseline}."]
+    rule = evaluation.baseline if question.is_papers else f"lately {evaluation.baseline}"
+    if question.budget:
+        rule = f"with the same budget, {rule}"
+    elif question.threshold:
+        rule = f"with the same costs, {rule}"
+    sentences = [f"The baseline goes by one feature alone, {rule}."]
     if question.threshold is not None:
         cost, policy = verdicts.constant_cost(evaluation)
         sentences.append(f"Flagging {policy} would cost {show_figure('cost', cost)}.")
@@ -58,11 +60,15 @@ def beside(evaluation: Evaluation) -> list[str]:
 
 
 def footnotes(evaluation: Evaluation) -> list[str]:
+    """A line on the items and the durations, and under the paper's protocol a line on that."""
     counts = evaluation.counts
     question = evaluation.question
     horizon = describe_duration(question.horizon)
-    parts = [f"{counts['skipped']:,} were skipped"] * bool(counts["skipped"])
-    parts += [f"{counts['young']:,} are too young to judge"] * bool(counts["young"])
+    parts = []
+    if counts["skipped"]:
+        parts.append(f"{counts['skipped']:,} were skipped")
+    if counts["young"]:
+        parts.append(f"{counts['young']:,} are too young to judge")
     notes = [f"Of {counted(counts['items'], 'item')}, {' and '.join(parts) or 'all were judged'}."]
     if evaluation.held is not None:
         notes.append(f"The horizon of {horizon} holds {evaluation.held:.0%} of the known events.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.evaluation.figures import Estimate
 from belated.evaluation.tables import verdicts
 from belated.evaluation.tables.crossval import CrossValidation

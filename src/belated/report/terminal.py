@@ -12,13 +12,14 @@ Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
 
 
 def printable(text: str) -> str:
-    """Control characters, and the like that reorder or hide text, spelled out."""
+    """The text, with control characters and those that reorder or hide text spelled out as escapes."""
     if text.isprintable():
         return text
     return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
 
 
 def show(*lines: str) -> None:
+    """Print results, on stdout."""
     for line in lines:
         print(printable(line))
 
@@ -28,16 +29,17 @@ def show_json(document: object) -> None:
 
 
 def show_csv(columns: Columns) -> None:
-    """A file or a pipe gets each cell as it is, in UTF-8; a terminal gets control characters spelled out."""
+    """Print CSV. A file or a pipe gets each cell as it is; a terminal gets control characters spelled out."""
     sys.stdout.flush()
     for block in csv_blocks(columns):
         if sys.stdout.isatty():
-            show(*block[:-1].split("\n"))
+            show(*block.removesuffix("\n").split("\n"))
         else:
             sys.stdout.buffer.write(block.encode(errors="replace"))
 
 
 def tell(*lines: str) -> None:
+    """Print messages, on stderr."""
     for line in lines:
         print(printable(line), file=sys.stderr)
 
@@ -46,22 +48,22 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], left: int = 1) -
     """Lines of aligned columns: the first `left` of them text, the rest figures."""
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join(
-            cell.ljust(width) if column < left else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(row, widths, strict=True))
-        ).rstrip()
-        for row in cells
-    ]
+    lines = []
+    for row in cells:
+        texts = map(str.ljust, row[:left], widths[:left], strict=True)
+        figures = map(str.rjust, row[left:], widths[left:], strict=True)
+        lines.append("  ".join([*texts, *figures]).rstrip())
+    return lines
 
 
 def figure(value: float | None) -> str:
+    """A metric as it is shown, where None is one that is undefined."""
     return "n/a" if value is None else f"{value:.3f}"
 
 
 @contextmanager
 def progress_bar(description: str, total: int | None) -> Iterator[Callable[[int], object]]:
-    """Gives a function that advances the bar. Only a terminal shows it, and it leaves no trace."""
+    """Show a progress bar, and give a function that advances it. Only a terminal shows it, and it leaves no trace."""
     if not sys.stderr.isatty():
         yield lambda done: None
         return

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.errors import InputError
 from belated.evaluation.forecasting import wording
 from belated.live.monitor import Monitor

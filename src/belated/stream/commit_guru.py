@@ -14,13 +14,13 @@ COLUMNS = {
     "id": ("id", "commit_hash", "hashcode"),
 }
 # Kamei's 14 features, and their spellings.
-FEATURES = {
-    name: (name, "entrophy") if name == "entropy" else (name,)
-    for name in ("fix", "ns", "nd", "nf", "entropy", "la", "ld", "lt", "ndev", "age", "nuc", "exp", "rexp", "sexp")
-}
+_NAMES = ("fix", "ns", "nd", "nf", "entropy", "la", "ld", "lt", "ndev", "age", "nuc", "exp", "rexp", "sexp")
+FEATURES = {name: (name,) for name in _NAMES} | {"entropy": ("entropy", "entrophy")}
 SIZE = "la"
 # Before any fix is known, a commit that adds more lines is the riskier: by these log-odds per standard deviation.
 _PRIOR = {SIZE: 0.6}
+# Files count as so many lines longer, so that a change to a new or tiny one has no huge ratio.
+_EXTRA_LINES = 10
 
 
 def kind_of(feature: str) -> Kind:
@@ -40,6 +40,7 @@ def size_feature(model: Model) -> str | None:
 
 
 def _with_ratios(features: Features) -> Features:
+    """The 14 features, and the sums and ratios of them that a linear model could not form."""
     raw = {name: features.column(name) for name in FEATURES}
     added = np.maximum(raw["la"], 0)
     deleted = np.maximum(raw["ld"], 0)
@@ -50,8 +51,8 @@ def _with_ratios(features: Features) -> Features:
         "la-ld": added - deleted,
         "la/(la+ld)": (added + 0.5) / (added + deleted + 1),
         "la/nf": added / files,
-        "la/lt": (added + 1) / (lines + 10),
-        "ld/lt": (deleted + 1) / (lines + 10),
+        "la/lt": (added + 1) / (lines + _EXTRA_LINES),
+        "ld/lt": (deleted + 1) / (lines + _EXTRA_LINES),
         "lt*nf": lines * files,
         "nd/nf": raw["nd"] / files,
         "nuc/nf": raw["nuc"] / files,

@@ -15,10 +15,11 @@ from belated.data.frames import raw_column, raw_table
 from belated.data.ids import read_ids
 from belated.data.options import Advice, Options
 from belated.data.placeholders import Span
-from belated.data.problems import Problem, counted
+from belated.data.problems import Problem
 from belated.data.raw import RawColumn, RawTable
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind, Schema
+from belated.data.wording import counted
 from belated.data.words import name_key, word_key
 from belated.errors import InputError
 from belated.io.folders import has_parts

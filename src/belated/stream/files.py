@@ -10,10 +10,10 @@ from belated.data.durations import DAY
 from belated.data.features import Features
 from belated.data.options import Options
 from belated.data.placeholders import Span
-from belated.data.problems import counted
 from belated.data.raw import RawColumn, RawTable
 from belated.data.reader import Reader
 from belated.data.schema import Column, Schema
+from belated.data.wording import counted
 from belated.errors import InputError
 from belated.io.folders import has_parts
 from belated.io.header import Wanted

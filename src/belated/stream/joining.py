@@ -6,8 +6,9 @@ import numpy as np
 
 from belated.data import scratch
 from belated.data.ids import NO_ROW, IdIndex
-from belated.data.problems import Problem, counted
+from belated.data.problems import Problem
 from belated.data.schema import Schema
+from belated.data.wording import counted
 from belated.stream import endings
 from belated.stream.events import Events, scan_news
 from belated.stream.history import Outcomes

@@ -7,10 +7,11 @@ import numpy as np
 
 from belated.data.options import Advice
 from belated.data.outcomes import OutcomeKinds
-from belated.data.problems import Problem, counted
+from belated.data.problems import Problem
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Schema
+from belated.data.wording import counted
 from belated.data.words import CODED_GAPS, as_text, word_key
 from belated.stream.endings import CLOSED
 

@@ -128,7 +128,9 @@ def scan_given(
         require_one_kind(schema)
     if event_time is not None:
         timing.refuse_early_events(reader, columns["event_time"], event_times, times)
-    times, event_times = (np.require(each, float, ("C", "W")) for each in (times, event_times))
+    # Another layout, or a read-only array, would make the kernels compile again.
+    times = np.require(times, float, ("C", "W"))
+    event_times = np.require(event_times, float, ("C", "W"))
     history = History(features, times, event_times)
     if outcome is not None:
         history = history.with_outcomes(Outcomes.of(event_times, kind, schema.outcomes.positive))

@@ -160,7 +160,8 @@ def _at_the_end_of_bare_dates(times: Times, item_time: np.ndarray) -> Times:
 
     Spreadsheets, frames and databases give a date as its midnight, so a column of midnights holds dates too.
     """
-    column, seconds = times.column, times.seconds
+    column = times.column
+    seconds = times.seconds
     has_event = ~np.isnan(seconds)
     is_midnight = seconds % DAY == 0
     is_bare = times.is_bare & has_event

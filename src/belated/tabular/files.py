@@ -11,11 +11,11 @@ import numpy as np
 from belated.data.columns import name_features, read_features
 from belated.data.features import Features
 from belated.data.options import Options
-from belated.data.problems import counted
 from belated.data.raw import RawColumn, RawTable
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind, Schema
 from belated.data.targets import read_target
+from belated.data.wording import counted
 from belated.errors import InputError
 from belated.io.header import Wanted
 from belated.io.sources import open_table, require_rows

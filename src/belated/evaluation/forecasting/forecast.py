@@ -38,15 +38,29 @@ class PastForecast(NamedTuple):
 class Forecast:
     """The events still to come among the items that are open at `as_of`. Times and durations are in seconds.
 
+    It is the `forecast` of what `belated.forecast` returns.
+
     Attributes:
         within: If it is given, only the events of so long after `as_of` are counted.
+        period: What makes a cohort, such as "month".
         by: The name of the column that the segments are of.
+        total, cohorts, segments: The events seen and to come: among all items, in each cohort, and in each segment.
         life_table: The total to come by the plain life table.
         past: The backtest's forecasts. With too few, `comparison` is None and so are the intervals.
         weights: By method, its share in the blend.
         timing_feature: The feature by which delays were told apart, if any.
         oldest_age: Of the items. Nothing is known of events that take longer.
+        vintages: Some cohorts' curves of events by age, for the chart.
         delays: Of the events seen.
+
+    >>> import belated, pandas
+    >>> X, time, event_time = belated.generate(3_000)
+    >>> frame = pandas.DataFrame(X).assign(time=time, event_time=event_time)
+    >>> forecast = belated.forecast(frame, as_of=time[-1], period="quarter").forecast
+    >>> [cohort.label for cohort in forecast.cohorts]
+    ['2020-Q1', '2020-Q2']
+    >>> forecast.total.items
+    3000
     """
 
     as_of: float
@@ -90,11 +104,12 @@ def forecast_history(
     score = None if score is None else score[rows]
     portfolio = Portfolio(history.time, history.all_outcomes(), history.features, score, request.horizon)
     known = portfolio.at(request.as_of)
+    oldest_age = float(known.age[0])
     cohorts = cohorts_of(history.time, request.period or default_period(request.horizon))
     backtest = Backtest(portfolio, request.window, request.as_of)
     backtest.run(backtest_dates(portfolio, request.window, request.as_of))
     # Until a whole window has passed, no miss can show the events that come late in it.
-    is_tested = len(backtest.trials) >= LEAST_TRIALS and known.age[0] >= request.window
+    is_tested = len(backtest.trials) >= LEAST_TRIALS and oldest_age >= request.window
     blend = _blend(known, backtest, request, cohorts, history.kinds)
     chances = Chances(known, blend.chance, blend.by_kind, backtest.trials if is_tested else [])
     everything = Segments("", ["total"], np.zeros(len(history.time), np.intp))
@@ -113,7 +128,7 @@ def forecast_history(
         comparison=compare(backtest.trials, request.window) if is_tested else None,
         weights=blend.weights,
         timing_feature=blend.timing_feature,
-        oldest_age=float(known.age[0]),
+        oldest_age=oldest_age,
         vintages=blend.vintages,
         delays=known.followed[known.is_event],
     )

@@ -74,10 +74,14 @@ def drift_scales(misses: Sequence[Miss]) -> np.ndarray:
 def intervals(forecast: Sums, scales: np.ndarray, is_count: bool) -> np.ndarray:
     """A row for each group, with the low and the high end. Those of a count are whole numbers."""
     is_open = forecast.expected > 0
-    expected, unit, most = (each[is_open] for each in forecast)
+    expected = forecast.expected[is_open]
+    unit = forecast.unit[is_open]
+    most = forecast.most[is_open]
     shares = (np.arange(_FACTOR_QUANTILES) + 0.5) / _FACTOR_QUANTILES
     means = (expected / unit)[:, None] * np.exp(np.outer(scales[is_open], ndtri(shares)))
-    low, high = (_quantile(means, share, most / unit + 1) for share in ((1 - LEVEL) / 2, (1 + LEVEL) / 2))
+    highest = most / unit + 1
+    low = _quantile(means, (1 - LEVEL) / 2, highest)
+    high = _quantile(means, (1 + LEVEL) / 2, highest)
     # The smooth count's share below k + 1 is the whole count's share up to k, so it runs half an event ahead.
     ends = np.column_stack([low, high])
     ends = np.floor(ends) if is_count else (ends - 0.5) * unit[:, None]

@@ -99,8 +99,8 @@ class Chances(NamedTuple):
                     Miss(sums_of(each.rows, each.chance), total_of(each.rows[each.had_event])) for each in self.trials
                 ]
                 bounds = list(map(tuple, intervals(forecast, drift_scales(misses), is_count).tolist()))
+        sums = map(Money, at_stake, seen, to_come, bounds, strict=True)
         # With nothing open, nothing is to come, and that takes no model.
         return [
-            Money(*figures) if figures[0] else Money(0.0, figures[1], 0.0, (0.0, 0.0))
-            for figures in zip(at_stake, seen, to_come, bounds, strict=True)
+            each if each.open else Money(open=0.0, seen=each.seen, to_come=0.0, interval=(0.0, 0.0)) for each in sums
         ]

@@ -1,7 +1,7 @@
 """A forecast in plain words."""
 
 from belated.data.durations import describe_duration, describe_time
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.evaluation.forecasting.forecast import LEAST_TRIALS, Forecast
 from belated.evaluation.forecasting.intervals import LEVEL
 

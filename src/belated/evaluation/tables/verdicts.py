@@ -8,7 +8,7 @@ from belated.evaluation.figures import LOWER_IS_BETTER
 from belated.evaluation.judge import LEAST_OF_EACH_CLASS
 from belated.evaluation.tables.crossval import CrossValidation
 from belated.evaluation.tables.figures import question_of
-from belated.evaluation.verdicts import Lead, chance_caveat, cheaper_constant, metric_name, shortfall_of
+from belated.evaluation.verdicts import ConstantPolicy, Lead, chance_caveat, cheaper_constant, metric_name, shortfall_of
 from belated.tabular.baselines import BASELINES
 
 # A goal counts as missed by more than this share of it, or by more than its interval allows.
@@ -66,7 +66,7 @@ def _why_no_verdict(result: CrossValidation) -> str | None:
     return None
 
 
-def _constant_cost(result: CrossValidation) -> tuple[float, str]:
+def _constant_cost(result: CrossValidation) -> ConstantPolicy:
     weights = result.table.weights_or_ones()
     rows = result.first_repeat.rows
     share = np.average(result.table.is_positive[rows], weights=weights[rows])

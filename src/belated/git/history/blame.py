@@ -10,6 +10,7 @@ from belated.git.history.lines import DECLARATIONS, INERT
 from belated.git.history.owners import OWNER_SHIFT, Lines
 from belated.git.history.paths import TRACED
 from belated.git.history.store import Store
+from belated.git.units import DAY
 
 # A fix that takes out more than this is a rewrite, and blames no one.
 MOST_BLAMED_LINES = 300
@@ -20,7 +21,7 @@ _NEIGHBOUR_WEIGHT = 0.1
 _BYSTANDER_WEIGHT = 0.01
 # Of two owners the newer is the likelier culprit, since its bug has had less time to be found.
 _AGE_POWER = -0.5
-_AGE_OFFSET = 30 * 86_400
+_AGE_OFFSET = 30 * DAY
 
 
 def telling_files(files: list[FileEdit]) -> list[FileEdit]:

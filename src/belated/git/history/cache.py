@@ -7,11 +7,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from belated.errors import InputError
+from belated.git.units import DAY
 
 # Part of the file's name. Raise it whenever mining would give other facts; old files are then cleared out.
 LAYOUT = 2
 _FILES_KEPT = 3
-_LONGEST_WAIT = 86_400  # seconds, for another process to finish with the file
+_LONGEST_WAIT = DAY  # for another process to finish with the file
 _SCHEMA = """
 -- Mined from git: see history/store.py.
 CREATE TABLE IF NOT EXISTS commits (

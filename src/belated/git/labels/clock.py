@@ -9,11 +9,12 @@ from time import time as wall_clock
 from typing import NamedTuple
 
 from belated.git.history.store import Store
+from belated.git.units import DAY
 
 # So many later landers are asked whether a date is true.
 WITNESSES = 100
 # A date that is less far ahead than this only holds the clock still for a moment.
-_TOLERANCE = 7 * 86_400
+_TOLERANCE = 7 * DAY
 _FEW_WITNESSES = 10
 
 

@@ -5,8 +5,9 @@ from typing import NamedTuple
 from belated.git.history.store import CodeFile, Store, subject_of, unpack_code_files
 from belated.git.labels.clock import Slot
 from belated.git.labels.messages import NO_FIX, FixFinder
+from belated.git.units import DAY
 
-_HALF_LIFE_OF_FIXES = 365 * 86_400
+_HALF_LIFE_OF_FIXES = 365 * DAY
 # A file is taken to have had this many fixes in this many more lines, so that a new or tiny one is not extreme.
 _PRIOR_FIXES = 0.3
 _PRIOR_LINES = 50

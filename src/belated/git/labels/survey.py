@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Any
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.git.history import paths
 from belated.git.history.content import Content
 from belated.git.labels.messages import GROUNDS
 from belated.git.labels.timeline import Label, Landed
 from belated.git.project import Project
+from belated.git.units import DAY
 
 # What the model needs before it gives more than a rank by size.
 LEAST_CHANGES = 200
@@ -50,7 +51,7 @@ def survey(project: Project) -> dict[str, Any]:
 
 
 def _days_to_fix(commit: Landed, label: Label) -> float:
-    return max(label.fix.clock - commit.clock, 0) / 86_400
+    return max(label.fix.clock - commit.clock, 0) / DAY
 
 
 def _spread[Sampled](values: Sequence[Sampled]) -> list[Sampled]:

@@ -18,25 +18,33 @@ from belated.git.risk.model import HORIZON, WAIT, Scorer, windows
 from belated.stream.history import History
 
 Figures = dict[str, float | None]
-# What a commit was told. One that mining found no code in has NaN.
-_TOLD = np.dtype([("score", float), ("flag", bool), ("chance", float), ("is_informed", bool), ("size", float)])
+# What the model said of a commit. One that mining found no code in has NaN.
+_PREDICTION = np.dtype([("score", float), ("flag", bool), ("chance", float), ("is_informed", bool), ("size", float)])
 _TOP_SHARE = 0.1
 _LINES_SHARE = 0.2
+_DECILES = np.arange(1, 10) / 10
 
 
 class Judged(NamedTuple):
-    """The commits that are judged, in time order: their history, and a `_TOLD` record for each."""
+    """The commits that are judged, in time order: their history, and a `_PREDICTION` record for each."""
 
     history: History
-    told: np.ndarray
+    predicted: np.ndarray
 
     def select(self, rows: np.ndarray) -> Judged:
-        return Judged(self.history.select(rows), self.told[rows])
+        return Judged(self.history.select(rows), self.predicted[rows])
 
 
 @dataclass(frozen=True)
 class Backtest:
-    """`metrics` and `margins`, half their 95% intervals, are by "model", "baseline" and "lead"."""
+    """How a model did on a replay of a repository's history, beside the lines of code added.
+
+    Attributes:
+        metrics: By "model", "baseline" and "lead".
+        margins: Half the 95% interval of each of those.
+        end: The time of the latest commit.
+        commits, predicted: Every commit, and a `_PREDICTION` record for each position on the timeline.
+    """
 
     model: str
     counts: dict[str, int]
@@ -45,54 +53,54 @@ class Backtest:
     judged: Judged
     end: float
     commits: list[Landed]
-    told: np.ndarray
+    predicted: np.ndarray
 
 
 def backtest(project: Project, scorer: Scorer, progress: Callable[[int], object]) -> Backtest:
     """Of the timeline that the project has visited. It judges the commits that add code, which blame can point at."""
     landed = project.timeline.read()
     end = float(max(commit.clock for commit in landed))
-    told = _replay_all(project, landed, scorer, progress)
+    predicted = _replay_all(project, landed, scorer, progress)
     items = commit_items(landed, project.timeline.labels(landed))
-    candidates = Judged(items.history, told[items.positions]).select(items.added > 0)
+    candidates = Judged(items.history, predicted[items.positions]).select(items.added > 0)
 
-    is_too_early = ~np.maximum.accumulate(candidates.told["is_informed"])
+    is_too_early = ~np.maximum.accumulate(candidates.predicted["is_informed"])
     is_young = ~is_too_early & (candidates.history.time + WAIT > end)
     judged = candidates.select(~is_too_early & ~is_young)
     counts = {
         "commits": len(landed),
-        "without_code": len(landed) - len(candidates.told),
+        "without_code": len(landed) - len(candidates.predicted),
         "too_early": int(is_too_early.sum()),
         "young": int(is_young.sum()),
-        "judged": len(judged.told),
+        "judged": len(judged.predicted),
         "fixed": int(np.sum(judged.history.event_time <= end)),
     }
-    return Backtest(scorer.model, counts, *_jackknife(judged, end), judged, end, landed, told)
+    return Backtest(scorer.model, counts, *_jackknife(judged, end), judged, end, landed, predicted)
 
 
 def predictions(project: Project, result: Backtest) -> dict[str, Any]:
     """A row for each commit, in the order of `git mine`. Without code, only docs and tests get 0; others no score."""
     commits = in_time_order(result.commits)
-    told = result.told[[commit.position for commit in commits]]
-    for row in np.flatnonzero(np.isnan(told["score"])):
+    predicted = result.predicted[[commit.position for commit in commits]]
+    for row in np.flatnonzero(np.isnan(predicted["score"])):
         if all(file.kind in HARMLESS for file in project.store.files(commits[row].number)):
-            told[row] = 0
+            predicted[row] = 0
     return {
         "row": np.arange(len(commits)),
-        "score": told["score"],
-        "flag": told["flag"],
+        "score": predicted["score"],
+        "flag": predicted["flag"],
         "id": np.array([commit.sha for commit in commits], object),
-        "chance": told["chance"],
-        SIZE: told["size"].astype(int),
+        "chance": predicted["chance"],
+        SIZE: predicted["size"].astype(int),
     }
 
 
 def auc_among_like_sizes(truth: np.ndarray, score: np.ndarray, size: np.ndarray) -> float | None:
     """The mean AUC within deciles of size, weighted by their commits."""
-    deciles = np.searchsorted(np.quantile(size, np.arange(1, 10) / 10), size) if len(size) else size
+    deciles = np.searchsorted(np.quantile(size, _DECILES), size) if len(size) else size
     values = []
     weights = []
-    for decile in range(10):
+    for decile in range(len(_DECILES) + 1):
         rows = deciles == decile
         if (value := auc(truth[rows], score[rows])) is not None:
             values.append(value)
@@ -103,27 +111,27 @@ def auc_among_like_sizes(truth: np.ndarray, score: np.ndarray, size: np.ndarray)
 def _replay_all(
     project: Project, landed: list[Landed], scorer: Scorer, progress: Callable[[int], object]
 ) -> np.ndarray:
-    """What each commit was told at its time, by its position."""
-    told = np.zeros(landed[-1].position + 1, _TOLD)
-    told["score"] = told["chance"] = np.nan
+    """What the model said of each commit at its time, by its position."""
+    predicted = np.zeros(landed[-1].position + 1, _PREDICTION)
+    predicted["score"] = predicted["chance"] = np.nan
     for commits, window in windows(project.timeline, [commit.position for commit in landed]):
         scored = scorer.replay(commit_items(window, project.timeline.labels(window)))
         rows = scored.items.positions >= commits[0].position
         positions = scored.items.positions[rows]
-        told["score"][positions] = scored.score[rows]
-        told["flag"][positions] = scored.flag[rows]
-        told["chance"][positions] = np.nan if scored.chance is None else scored.chance[rows]
-        told["is_informed"][positions] = scored.is_informed()[rows]
-        told["size"][positions] = scored.items.added[rows]
+        predicted["score"][positions] = scored.score[rows]
+        predicted["flag"][positions] = scored.flag[rows]
+        predicted["chance"][positions] = np.nan if scored.chance is None else scored.chance[rows]
+        predicted["is_informed"][positions] = scored.is_informed()[rows]
+        predicted["size"][positions] = scored.items.added[rows]
         progress(len(commits))
-    return told
+    return predicted
 
 
 def _measure(judged: Judged, end: float) -> dict[str, Figures]:
     truth = judged.history.event_time <= end
-    score = judged.told["score"]
-    chance = judged.told["chance"]
-    size = judged.told["size"]
+    score = judged.predicted["score"]
+    chance = judged.predicted["chance"]
+    size = judged.predicted["size"]
 
     def figures(ranking: np.ndarray, per_line: np.ndarray) -> Figures:
         return {
@@ -146,7 +154,7 @@ def _measure(judged: Judged, end: float) -> dict[str, Figures]:
 def _jackknife(judged: Judged, end: float) -> tuple[dict[str, Figures], dict[str, Figures]]:
     """The metrics, and their margins from leaving out each stretch of time in turn."""
     whole = _measure(judged, end)
-    blocks = blocks_of(len(judged.told))
+    blocks = blocks_of(len(judged.predicted))
     parts = [_measure(judged.select(blocks != block), end) for block in range(BLOCKS)]
 
     def margin(name: str, key: str) -> float | None:

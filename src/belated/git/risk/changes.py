@@ -33,7 +33,9 @@ def find_target(repository: Repository, name: str) -> Target:
         base = parents[0] if parents else None
         return Target(base, base, tip, is_whole=len(parents) > 1)
 
-    start, end = (each or "HEAD" for each in ends)
+    start, end = ends
+    start = start or "HEAD"
+    end = end or "HEAD"
     if _NO_COMMIT.fullmatch(end):
         end = start
     if _NO_COMMIT.fullmatch(start):

@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from dataclasses import asdict, replace
 from typing import Any, NamedTuple
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.git.config import config_of_base
 from belated.git.history.drafts import draft_squash, draft_staged
 from belated.git.history.repository import Repository

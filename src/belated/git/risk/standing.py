@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.evaluation.metrics import auc
 from belated.git.history.content import Content
 from belated.git.labels.survey import LEAST_FIXED

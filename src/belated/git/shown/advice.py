@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.git.risk.advice import HARMLESS, NOT_ASSESSED, Advice
 from belated.git.risk.evidence import EarlierFix
 from belated.git.risk.review import UNRANKED_PERCENTILE, Review

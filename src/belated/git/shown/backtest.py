@@ -24,7 +24,8 @@ _HEADINGS = {
     "calibration_error": "calibration error at a year",
 }
 _BASELINE_IS = "The baseline is the lines of production code added."
-_LONGEST_WINDOW = 100  # commits, for the chart of G-mean
+# The chart of G-mean leaves out the first tenth of the commits, or so many, while the recalls settle.
+_WARM_UP = 100
 
 
 def backtest_lines(result: Backtest) -> list[str]:
@@ -44,17 +45,18 @@ def backtest_page(result: Backtest, title: str) -> Page:
     from belated.report import charts
     from belated.report.page import Page, Part
 
-    history, told = result.judged
+    history, predicted = result.judged
     truth = history.event_time <= result.end
-    baseline = size_rule(told["size"], SIZE)
-    flags = {result.model: told["flag"], BASELINE: baseline.flag}
+    baseline = size_rule(predicted["size"], SIZE)
+    flags = {result.model: predicted["flag"], BASELINE: baseline.flag}
     parts = [Part("Metrics", _BASELINE_IS, _rows(result))]
-    parts += charts.gmean_over_time(truth, flags, min(_LONGEST_WINDOW, len(truth) // 10), "commits")
+    skip = min(_WARM_UP, len(truth) // 10)
+    parts += charts.gmean_over_time(truth, flags, skip, "commits")
     parts += charts.delays((history.event_time - history.time)[truth], WAIT, "first fixes")
-    if not np.isnan(told["chance"]).any():
+    if not np.isnan(predicted["chance"]).any():
         happened = within_horizon(history, HORIZON, result.end)
-        parts += charts.calibration(happened, told["chance"][: len(happened)], result.model, "a fix within a year")
-    parts += charts.gain(truth, {result.model: told["score"], BASELINE: baseline.score}, "commits", "bugs")
+        parts += charts.calibration(happened, predicted["chance"][: len(happened)], result.model, "a fix within a year")
+    parts += charts.gain(truth, {result.model: predicted["score"], BASELINE: baseline.score}, "commits", "bugs")
     return Page(title, [backtest_verdict(result)], [_summary(result)], parts)
 
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.git.labels import messages
 from belated.git.shown.marks import day_of, short_id
+from belated.git.units import DAY
 from belated.report.terminal import table
 
 _HOW = {"message": "by its message.", "config": "by the config file."}
@@ -19,7 +20,8 @@ _GROUNDS = {
 def explanation_lines(story: dict[str, Any]) -> list[str]:
     lines = [_headline(story)]
     if story["fixes"]:
-        lines.append(f"It needed a fix, first after {(story['event_time'] - story['time']) / 86_400:,.0f} days.")
+        days = (story["event_time"] - story["time"]) / DAY
+        lines.append(f"It needed a fix, first after {days:,.0f} days.")
     elif story["corrected"]:
         lines.append("The config file says that it is clean.")
     else:

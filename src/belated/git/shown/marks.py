@@ -22,5 +22,6 @@ def code_span(text: str, longest: int) -> str:
     text = printable(text) or " "
     if len(text) > longest:
         text = f"{text[: longest // 2]}…{text[-longest // 2 :]}"
-    fence = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * (longest_run + 1)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
