@@ -16,10 +16,9 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
 def test_a_closed_pipe_ends_quietly(cli):
     cli("demo", "--items", 2_000)
-    process = subprocess.Popen([*BELATED, "demo", "--items", "2000"], **PIPES)
-    process.stdout.close()
-    assert [line for line in process.stderr if not line.startswith((b"A generated", b"Compiling"))] == []
-    process.wait()
+    with subprocess.Popen([*BELATED, "demo", "--items", "2000"], **PIPES) as process:
+        process.stdout.close()
+        assert [line for line in process.stderr if not line.startswith((b"A generated", b"Compiling"))] == []
 
 
 def test_ctrl_c_ends_quietly():
@@ -49,6 +48,14 @@ def test_stream_and_git_commands_do_without_scikit_learn(tmp_path):
     for command in (["demo", "--items", "500"], ["git", "score", "--repo", tmp_path / "repo"]):
         run = subprocess.run([sys.executable, "-X", "importtime", *BELATED[1:], *command], check=True, **PIPES)
         assert not any(name in run.stderr for name in (b" sklearn", b" pandas", b" matplotlib"))
+
+
+def test_git_labels_does_without_numpy(tmp_path):
+    Repo(tmp_path / "repo").commit("Start", {"a.py": "a()\n"})
+    command = ["git", "labels", "--repo", tmp_path / "repo"]
+    run = subprocess.run([sys.executable, "-X", "importtime", *BELATED[1:], *command], check=True, **PIPES)
+    assert b" belated.git.labels.survey" in run.stderr
+    assert b" numpy" not in run.stderr
 
 
 def test_an_id_cannot_drive_a_terminal(cli, write, tmp_path):

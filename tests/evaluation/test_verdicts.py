@@ -11,9 +11,11 @@ from sklearn import metrics as peer
 import belated
 from belated import InputError, Monitor
 from belated.data.durations import DAY, as_duration
+from belated.data.features import Features
 from belated.evaluation.contenders import Contender
 from belated.evaluation.figures import blocks_of, difference, estimate, measure_figures
 from belated.evaluation.question import Question
+from belated.stream.history import History
 
 
 def stream(n=3_000, **shape):
@@ -62,6 +64,14 @@ def test_each_replicate_is_the_figure_without_its_block(seed):
             "cost": (5 * (y & (s <= 0.6)).sum() + (~y & (s > 0.6)).sum()) * 400 / len(y),
         }
         assert {key: figures[key][block] for key in expected} == pytest.approx(expected)
+
+
+def test_the_last_moment_of_a_horizon_is_within_it():
+    time = np.array([0.0, 1, 2, 20, 21])
+    delay = np.array([9, 10, 11, 10, 1])
+    history = History(Features.from_numbers({"x": time}), time, time + delay)
+    # The fourth item's horizon ends with the data, and the fifth is still young.
+    assert Question(wait=5, horizon=10).labels(history, end=30).tolist() == [True, True, False, True]
 
 
 def test_intervals_cover_a_known_difference_and_stay_in_range():

@@ -1,7 +1,11 @@
 """A range or a merge has one headline, on terms that the change does not set."""
 
+import numpy as np
 import pytest
 from repos import code
+
+from belated.git.project import Setup, open_project
+from belated.git.risk.features import commit_items, landing_items
 
 LINES = [f"{' ' * 8}step{line}()\n" for line in range(130)]
 
@@ -80,6 +84,25 @@ def test_a_headline_is_ranked_among_landings_and_not_their_commits(repo, review)
     found = review("HEAD~..")
     # Four lines are more than any commit's, and than only one of the landings of 1, 6, 6 and 6.
     assert (found["commits"][0]["percentile"], found["change"]["percentile"]) == (100, 25)
+
+
+def test_a_bug_that_was_fixed_before_it_landed_is_no_event_of_its_landing(repo):
+    repo.commit("Start", {"a.py": code("a")})
+    repo.git("checkout", "-q", "-b", "side")
+    repo.commit("Add", {"b.py": code("b", "wrong")})
+    repo.commit("Fix a crash", {"b.py": code("b", "right")})
+    repo.git("checkout", "-q", "main")
+    repo.merge("side")
+    repo.commit("Add", {"c.py": code("c", "wrong")})
+    tip = repo.commit("Fix a crash", {"c.py": code("c", "right")})
+    with open_project(Setup(repo.path)) as project:
+        project.visit(tip)
+        landed = project.timeline.read()
+        labels = project.timeline.labels(landed)
+    of_commits = commit_items(landed, labels).history.event_time
+    of_landings = landing_items(landed, labels).history.event_time
+    assert np.isfinite(of_commits).tolist() == [False, True, False, True, False]
+    assert np.isfinite(of_landings).tolist() == [False, False, True, False]
 
 
 @pytest.mark.parametrize("name", ["HEAD", "HEAD~..HEAD", "--staged"])

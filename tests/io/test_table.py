@@ -270,6 +270,17 @@ def test_a_zone_that_several_lands_use_is_named(write, cell):
         Table(write(f"time,x\n{cell},1\n")).times("time")
 
 
+@pytest.mark.parametrize(
+    ("zone", "change"),
+    [("Europe/Paris", "2024-03-31 01:00"), ("Australia/Adelaide", "2024-10-05 16:30")],
+)
+def test_a_named_zone_changes_its_clocks_within_a_day(write, zone, change):
+    moments = pd.Timestamp(change, tz="UTC") + pd.to_timedelta([-600, -1, 0, 1, 600], "min")
+    rows = "".join(f"{moment:%Y-%m-%d %H:%M:%S} {zone},1\n" for moment in moments.tz_convert(zone))
+    times = Table(write(f"time,x\n{rows}")).times("time")
+    assert times.tolist() == [moment.timestamp() for moment in moments]
+
+
 def test_central_summer_time_settles_central_winter_time(write):
     times = Table(write("time,x\n2024-01-31 00:00 CST,1\n2024-01-31 00:00 CDT,1\n")).times("time")
     assert (times - JANUARY_31).tolist() == [6 * 3_600, 5 * 3_600]

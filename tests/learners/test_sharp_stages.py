@@ -10,7 +10,7 @@ from scipy.special import expit
 from belated.boosting import binning, growing
 from belated.boosting.binning import N_BINS
 from belated.data.features import FeatureSpec
-from belated.features.histories import Histories
+from belated.features.histories import STEP, Histories
 from belated.features.step import POSITIVE, SCORE, Step, plain_turns
 from belated.features.terms import LATEST, LONG, RECENT, SPANS, OfAmount, OfValue
 from belated.learners.hindsight.sharp import cure, exposure, timing
@@ -51,6 +51,20 @@ def test_histories_equal_a_loop_over_the_past():
             for count, amount in enumerate([*earlier, math.asinh(amounts[item])], 1):
                 lately += (amount - lately) / min(count, 3)
             assert figures[index, len(OfValue) + OfAmount.LATELY] == pytest.approx(lately)
+
+
+def test_young_items_are_no_negatives_in_an_odds_ratio():
+    horizon = 100.0
+    # Neither shop has had an event. One's 40 items came long ago, and the other's just now.
+    shops = np.repeat([1.0, 2.0, 3.0, 2.0, 3.0, 0.0], [20, 40, 40, 1, 1, 26])
+    turns = [(item, SCORE, 0.0) for item in range(60)]
+    turns += [(item, POSITIVE, 1.0) for item in range(20)]
+    turns += [(item, SCORE, 3 * horizon) for item in range(60, 102)]
+    histories = Histories(FeatureSpec(("shop",), (True,)), horizon)
+    notes, _ = histories.take(Step(plain_turns(turns), shops[:, None], 102))
+    of_old_shop, of_new_shop = notes[-2:, OfValue.ODDS_RATIO] * STEP
+    assert of_old_shop < -1
+    assert of_new_shop == 0
 
 
 def test_the_cumulative_hazard_undoes_censoring():

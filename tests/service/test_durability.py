@@ -4,7 +4,7 @@ import shutil
 import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from http.client import HTTPException
 
 import pandas as pd
@@ -12,7 +12,7 @@ import pytest
 from services import Server, feed
 
 import belated
-from belated.live.journal import journal_path
+from belated.live.journal import Journal, journal_path, read_backlog
 
 
 def scores_in(state):
@@ -58,6 +58,15 @@ def test_a_crash_at_any_step_of_a_fold_loses_nothing(state, new, step):
         assert server.stop() == 0
     assert sorted(path.name for path in state.parent.iterdir() if path.suffix != ".lock") == [state.name]
     assert list(scores_in(state).values())[-400:] == expected
+
+
+def test_a_folded_state_is_not_given_its_last_request_again_before_the_trim(write):
+    state = write(b"its digest", "live.state")
+    with closing(Journal(state)) as journal:
+        _, second, _ = journal.append(("items", body, 0.0) for body in (b"first", b"second", b"third"))
+        journal.announce(b"folded digest", second)
+        assert [entry.body for entry in read_backlog(state, b"folded digest").entries] == [b"third"]
+        assert len(read_backlog(state, b"its digest").entries) == 3
 
 
 def test_a_full_disk_refuses_and_changes_nothing_until_there_is_room(state, new):

@@ -161,6 +161,7 @@ def test_another_address_needs_a_token_and_a_token_is_then_needed_everywhere(sta
         for given, status in [("", 401), ("Bearer other", 401), ("Basic ?", 401), (f"Basic {as_password}", 200)]:
             for path in ("/metrics", "/items/tx-1", "/docs"):
                 assert server.ask("GET", path, Authorization=given)[0] == status
+        assert server.ask("GET", "/", Authorization="")[0] == 401
         assert server.ask("POST", "/items", GOOD, Authorization="")[0] == 401
         assert server.ask("POST", "/items", GOOD, Host="scores.example.org")[0] == 200
         assert server.ask("GET", "/health", Authorization="") == (200, {"status": "ok"})

@@ -9,7 +9,9 @@ from streams import DAY, MODELS
 
 import belated
 from belated import Hindsight, InputError
+from belated.data.features import FeatureSpec
 from belated.features.step import CLOSING, NEGATIVE, POSITIVE, PRESUMPTION, RETRACTION, SCORE
+from belated.learners.competing import start_learner
 from belated.stream import endings
 from belated.stream.endings import CLOSED, RETRACTED, UNDATED
 from belated.stream.schedule import Schedule
@@ -86,6 +88,22 @@ def test_a_kind_that_never_comes_gets_next_to_no_chance():
     kinds = {"positive": ["default", "flood"], "closed": ["fraud", "repaid"]}
     result = belated.replay(Hindsight(horizon="90d"), X, time, end, outcome=outcome, **kinds)
     assert result.by_kind["flood"][1_000:].mean() < 0.03 * result.score[1_000:].mean()
+
+
+def test_retracting_one_kind_of_event_takes_nothing_from_another_kind():
+    def shop_counts(kind_of_second):
+        learner = start_learner(Hindsight(horizon=100), FeatureSpec(("shop",), (True,)), 50.0, ("default", "fraud"))
+        schedule = Schedule(1, 50.0)
+        news = {0: [(1.0, 0)], 1: [(3.0, kind_of_second), (5.0, RETRACTED)]}
+        for item in range(4):
+            learner.take(schedule.admit(np.full((1, 1), 7.0), np.array([2.0 * item]), endings.OPEN))
+            for time, kind in news.get(item, []):
+                schedule.report(item, time, kind)
+        return learner.by_kind[0].growing()["history_records"]["events"]
+
+    after_a_retracted_fraud = shop_counts(1)
+    assert after_a_retracted_fraud.max() > 0.9
+    np.testing.assert_allclose(after_a_retracted_fraud, shop_counts(CLOSED))
 
 
 def test_a_closed_item_is_no_suspect_and_is_not_doubted():

@@ -6,6 +6,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.metrics import f1_score, roc_auc_score
 
 from belated import IMLEnsemble, InputError
+from belated.tabular.boosted_trees import BoostedTrees
 from belated.tabular.extra_trees import ExtraTrees
 from belated.tabular.smooth import Kernel, Linear
 from belated.tabular.training import Training
@@ -134,6 +135,18 @@ def test_boosting_joins_on_a_larger_table_and_is_as_good_as_scikit_learns():
     peer = HistGradientBoostingClassifier(random_state=0).fit(x[:3_000], y[:3_000]).decision_function(x[3_000:])
     assert roc_auc_score(y[3_000:], ours) > roc_auc_score(y[3_000:], peer) - 0.01
     assert "boosting" not in IMLEnsemble().fit(x[:500], y[:500]).scorers_[1].members
+
+
+def test_boosted_trees_follow_the_rows_that_weigh_more():
+    x = np.random.default_rng(0).normal(size=(2_000, 2))
+    is_trusted = np.arange(2_000) % 2 == 0
+    y = (x[:, 0] > 0) == is_trusted
+    weights = np.where(is_trusted, 1.8, 0.2)
+    member, _ = BoostedTrees.fit(Training(x, y, weights, np.arange(2_000)), np.random.RandomState(0))
+    # On either side, the trusted rows hold nine tenths of the weight.
+    chance = expit(member.score(x))
+    assert chance[x[:, 0] > 0].mean() == pytest.approx(0.9, abs=0.03)
+    assert chance[x[:, 0] < 0].mean() == pytest.approx(0.1, abs=0.03)
 
 
 def test_several_classes_get_calibrated_chances():
