@@ -110,7 +110,7 @@ def recoded(values: np.ndarray, before: Schema, after: Schema) -> np.ndarray:
 
 
 def survey_for_kind(reader: Reader, raw: RawColumn) -> Survey:
-    """Of all the cells; or of a sample, where the distinct ones are too many for the memory."""
+    """The survey that decides a column's kind: of a sample, if its distinct cells are too many for the memory."""
     return Survey(raw.cells.sample(_KIND_SAMPLE)) if isinstance(raw.cells.values, LongList) else reader.survey(raw)
 
 

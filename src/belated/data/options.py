@@ -67,7 +67,7 @@ class Options:
 
     @classmethod
     def from_python(cls, like_a_file: bool = False, **given: Any) -> Options:
-        """From a caller's keywords, where one name may stand for a list of them."""
+        """The options that a caller's keywords give, where one name may stand for a list of them."""
         for name in given.keys() & _LISTS:
             given[name] = () if given[name] is None and name != "missing" else given[name]
             is_list = isinstance(given[name], Collection) and not isinstance(given[name], str)

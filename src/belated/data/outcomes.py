@@ -12,7 +12,7 @@ MOST_POSITIVE_KINDS = 12
 
 @dataclass(frozen=True)
 class OutcomeKinds:
-    """Their names, as they were first written. Letter case and spacing do not tell two apart.
+    """The kinds of outcome, by their names as first written. Letter case and spacing do not tell two apart.
 
     Attributes:
         positive: The kinds of event. None are named where events have no kinds.
@@ -25,7 +25,7 @@ class OutcomeKinds:
     open: tuple[str, ...] = ()
 
     def naming(self, options: Options, has_started: bool) -> OutcomeKinds:
-        """With those that the user names. Once a run has started, its kinds of event are fixed."""
+        """These kinds, with those that the user names. Once a run has started, its kinds of event are fixed."""
         if not (options.positive or options.closed or options.open):
             return self
         positive = _distinct(options.positive)

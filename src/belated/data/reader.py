@@ -69,7 +69,7 @@ class Reader:
         return scratch.spilled(values, self.table.is_on_disk)
 
     def release(self) -> None:
-        """Of a table on disk, free the memory that reading has taken so far."""
+        """Free the memory that reading has taken so far, if the table is on disk."""
         if self.table.origins:
             self.table.origins.close()
             self._surveys.clear()
@@ -275,7 +275,7 @@ class Reader:
 
 
 def without_gaps(numbers: np.ndarray, column: Column) -> np.ndarray:
-    """With NaN for the column's own gaps that are numbers, such as -999, however they were spelt."""
+    """The numbers, with NaN for the column's own gaps, such as -999, however they were spelt."""
     if not column.gaps:
         return numbers
     return np.where(np.isin(numbers, list(gap_numbers(column.gaps, column.decimal))), np.nan, numbers)

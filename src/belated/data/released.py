@@ -9,7 +9,7 @@ from belated.data.schema import Column, Kind
 
 
 def released_column(name: str, is_text: bool, known_values: np.ndarray, options: Options) -> Column:
-    """`known_values` are the numbers, or the categories' codes, that the file still holds for it."""
+    """A column of a file of format version 1, from the numbers or the categories' codes that the file holds."""
     values = known_values[~np.isnan(known_values)]
     if is_text:
         return replace(Column.named(name, options, Kind.TEXT), released_codes=frozenset(np.unique(values).tolist()))

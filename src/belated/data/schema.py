@@ -98,7 +98,7 @@ class Schema:
 
     @classmethod
     def of_spec(cls, spec: FeatureSpec) -> Schema:
-        """For features that were computed, and not read."""
+        """The schema of features that were computed, and not read."""
         kinds = (Kind.TEXT if is_text else Kind.NUMBER for is_text in spec.is_text)
         return cls(tuple(map(Column, spec.names, kinds, strict=True)))
 
@@ -124,7 +124,7 @@ class Schema:
         return self if features == self.features else replace(self, features=features)
 
     def naming(self, names: Iterable[Any], options: Options) -> Schema:
-        """With features of these names, which have shown nothing yet."""
+        """This schema with features of these names, which have shown nothing yet."""
         names = list(map(str, names))
         require_feature_count(len(names))
         keys = set(map(name_key, names))
@@ -138,7 +138,7 @@ class Schema:
         return self.with_features(Column.named(name, options, kind) for name, kind in zip(names, kinds, strict=True))
 
     def as_document(self) -> dict[str, Any]:
-        """As saved files hold it."""
+        """The schema as the JSON of a saved file holds it."""
         return {
             "features": [column.as_document() for column in self.features],
             "roles": {role: column.as_document() for role, column in self.roles.items()},

@@ -76,7 +76,7 @@ class _Piece:
         self._starts = np.cumsum(lengths) - lengths
 
     def groups(self, wanted: Collection[str], first: int) -> Iterator[Group]:
-        """`first` is the place of the piece's first text among all."""
+        """This piece's texts of these shapes. `first` is the place of its first text among all."""
         order = np.argsort(self.shape_of.astype(np.min_scalar_type(len(self.shapes))), kind="stable")
         bounds = np.r_[0, np.cumsum(np.bincount(self.shape_of))]
         for number, shape in enumerate(self.shapes):

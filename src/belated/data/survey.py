@@ -23,7 +23,10 @@ _ISO_DATE_LENGTH = len("2024-01-31")
 
 
 class Survey:
-    """Its arrays have a place for each of `cells.values`. A value that has a type of its own is taken as it is."""
+    """What a column's distinct cells could be: numbers, dates or words.
+
+    Its arrays have a place for each of `cells.values`. A value that has a type of its own is taken as it is.
+    """
 
     def __init__(self, cells: Cells) -> None:
         self.cells = cells

@@ -26,7 +26,11 @@ _WHOLE_NUMBER = re.compile(r"=\d+\.0")
 
 
 class Target(NamedTuple):
-    """`guessed` is the positive class as it is spelt, if it was taken for that only by being the rarer."""
+    """A table's target column, and for each row whether it has a class and whether that is positive.
+
+    Attributes:
+        guessed: The positive class as it is spelt, if it was taken for that only by being the rarer.
+    """
 
     column: Column
     has_class: np.ndarray
@@ -42,7 +46,9 @@ def read_target(
     negative: Sequence[str] = (),
     weights: np.ndarray | None = None,
 ) -> Target:
-    """With neither `positive` nor `negative` named, the rarer of two classes is positive, or any count above 0.
+    """Read a table's classes, and decide which are positive.
+
+    With neither `positive` nor `negative` named, the rarer of two classes is positive, or any count above 0.
 
     A class of "yes" is positive too if it is the rarer only by its `weights`, as in a sample of the negatives.
     """

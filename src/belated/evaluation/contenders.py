@@ -35,10 +35,10 @@ class Contender(NamedTuple):
     by_kind: tuple[np.ndarray, ...] = ()
 
     def of_kind(self, kind: int) -> Contender:
-        """As a forecast of that kind alone."""
+        """This contender as a forecast of one kind of event alone."""
         if not self.by_kind:
             return Contender(self.score, self.flag)
-        return Contender(self.by_kind[kind], self.flag, self.by_kind[kind], True)
+        return Contender(self.by_kind[kind], self.flag, self.by_kind[kind], is_calibrated=True)
 
     def select(self, rows: np.ndarray | slice) -> Contender:
         return self._map(lambda values: scratch.take(values, rows))

@@ -26,6 +26,7 @@ _LEAST_AUC_TO_EXPLAIN = 0.6
 
 
 def replay_all(stream: Stream, models: Mapping[str, Model], wait: float, **options: Any) -> dict[str, Replay]:
+    """Replay a stream with each model. `options` are those of `replay_history`."""
     return {name: replay_history(*stream.prepare(model), wait, **options) for name, model in models.items()}
 
 
@@ -36,6 +37,7 @@ def judge_replays(
     question: Question,
     extras: Extras = NO_EXTRAS,
 ) -> Evaluation:
+    """Judge each model's replay beside the baseline and any rival, and note what the user should know besides."""
     history, extras, ordered = _in_time_order(stream.history, extras, replays)
     notes: list[str] = []
     judged = {}

@@ -46,7 +46,7 @@ NO_EXTRAS = Extras()
 
 
 def read_extras(reader: Reader, wishes: Wishes) -> Extras:
-    """For every row of the reader's table."""
+    """Read the rival's score, the amount and the segment of every row of the reader's table."""
     rival = _find_column(reader, wishes.rival, "rival")
     amount = _find_column(reader, wishes.amount, "amount")
     by = _find_column(reader, wishes.by, "by")

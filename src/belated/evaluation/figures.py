@@ -122,7 +122,7 @@ def _totals(blocks: np.ndarray, values: np.ndarray | None) -> np.ndarray:
 
 
 def log_losses(truth: np.ndarray, chance: np.ndarray | None, weights: np.ndarray | None = None) -> Figures:
-    """In nats, and as a share of the loss of the best constant chance."""
+    """The replicates of the log loss: in nats, and as a share of the loss of the best constant chance."""
     if chance is None:
         return dict.fromkeys(("log_loss", "relative_log_loss"), np.full(BLOCKS + 1, np.nan))
     chance_of_truth = np.clip(np.where(truth, chance, 1 - chance), _LEAST_CHANCE, 1 - _LEAST_CHANCE)

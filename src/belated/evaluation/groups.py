@@ -32,7 +32,7 @@ class Segments(NamedTuple):
 
     @classmethod
     def of_numbers(cls, name: str, numbers: np.ndarray) -> Segments:
-        """By quartile, with the gaps apart."""
+        """A segment for each quartile of some numbers, and one for the gaps."""
         edges = np.unique(np.nanquantile(numbers, _QUANTILES, method="lower"))
         labels = [
             f"up to {edges[0]:g}",
@@ -69,7 +69,7 @@ class Judged(NamedTuple):
 
 
 def by_period(judged: Judged, question: Question) -> list[Group]:
-    """By the shortest calendar period that makes at most twelve."""
+    """The judged items, grouped by the shortest calendar period that makes at most twelve groups."""
     return [judged.group(label, rows, question) for label, rows in calendar_periods(judged.time, _MOST_PERIODS)]
 
 

@@ -26,7 +26,7 @@ class KindFigures(NamedTuple):
 def by_kind(
     history: History, models: Mapping[str, Contender], baseline: str, question: Question, end: float, size: str | None
 ) -> list[KindFigures]:
-    """For each of several kinds. A model that has no chance for a kind is judged by its score for any event.
+    """The figures for each of several kinds of event. A model with no chance for a kind is judged by its score.
 
     Args:
         baseline: The name for the baseline, which chooses its feature anew for each kind.

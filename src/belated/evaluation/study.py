@@ -26,7 +26,7 @@ class Asked(NamedTuple):
     as_of: object = None
 
     def given(self, options: Options) -> Durations:
-        """With the defaults for what was not given."""
+        """The durations that the user gave, with the defaults for the rest."""
         wait = None if self.wait is None else as_duration(self.wait, options.spell("wait"))
         horizon = None if self.horizon is None else as_duration(self.horizon, options.spell("horizon"))
         return default_durations(wait, horizon)
@@ -34,7 +34,7 @@ class Asked(NamedTuple):
     def fitted(
         self, history: History, options: Options, end: float | None = None, is_for_good: bool = False
     ) -> Durations:
-        """With neither given, and outside the paper's protocol, those that fit the history."""
+        """The durations to use. With neither given, and outside the paper's protocol, they fit the history."""
         refuse_slips(history, **{options.spell("wait"): self.wait, options.spell("horizon"): self.horizon})
         if self.wait is None and self.horizon is None and not options.preset:
             return choose_durations(history, end, is_for_good)

@@ -97,6 +97,7 @@ def chance_caveat(called: str, auc: Estimate) -> str | None:
 
 
 def metric_name(question: Question, key: str) -> str:
+    """What a sentence calls the figure with this key."""
     top = f"{100 * (question.budget or TOP_SHARE):g}%"
     names = {
         "auc": "AUC",

@@ -24,6 +24,8 @@ _YEAR = 365 * DAY
 
 
 class _FileRecord(NamedTuple):
+    """A file's past so far: who has changed it, and its latest commit and that one's time."""
+
     developers: set[str]
     last_commit: int
     last_clock: int

@@ -48,6 +48,7 @@ def is_arff(text: str) -> bool:
 
 
 def read_arff(text: str) -> RawTable:
+    """The table in the text of an ARFF file."""
     lines = enumerate(text.split("\n"), 1)
     attributes = []
     for _, line in lines:
@@ -89,8 +90,9 @@ def _cells(line: str, attributes: list[_Attribute], number: int) -> list[Any]:
     tokens = _tokens(line)
     if tokens[:1] == ["{"]:
         return _sparse_cells(tokens, attributes, number)
-    if tokens[-3::2] == ["{", "}"]:  # the row's weight
-        tokens = tokens[:-3]
+    match tokens:
+        case [*values, "{", _weight, "}"]:
+            tokens = values
     cells = [_unquoted(token) for token in tokens if token != ","]
     if len(cells) != len(attributes) and tokens.count(",") == len(attributes) - 1:
         return _between_commas(tokens)
@@ -114,7 +116,9 @@ def _sparse_cells(tokens: list[str], attributes: list[_Attribute], number: int) 
     try:
         pairs = [token for token in tokens[1 : tokens.index("}")] if token != ","]
         for place, value in zip(pairs[::2], pairs[1::2], strict=True):
-            cells[range(len(cells)).index(int(place))] = _unquoted(value)
+            if not 0 <= int(place) < len(cells):
+                raise ValueError(place)
+            cells[int(place)] = _unquoted(value)
     except ValueError:
         raise InputError(f"Line {number} is no sparse row such as {{0 1.5, 3 yes}}. Correct it.") from None
     return cells

@@ -24,7 +24,7 @@ _UNDERSCORE_IN_NUMBER = re.compile(r"_\d")
 
 
 def read_delimited(layout: Layout, original: Path | None) -> RawTable:
-    """`original` is a file that holds the layout's very text, and that DuckDB can be given."""
+    """The table in a delimited text. `original` is any file with the layout's very text, for DuckDB to read."""
     limits.require_shape(layout.text.count("\n") if len(layout.text) > limits.MAX_CELLS else 0, len(layout.names))
     try:
         table = _parse(layout, original)

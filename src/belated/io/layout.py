@@ -68,7 +68,10 @@ def with_plain_line_ends(text: str) -> str:
 
 
 def find_layout(text: str, wanted: Wanted) -> Layout:
-    """Of a text with plain line ends. The layout's text is this very one, unless that needed tidying."""
+    """Find the separator, the header and the footer of a text with plain line ends.
+
+    The layout's text is this very one, unless that needed tidying.
+    """
     csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_LINE))
     separator = _find_separator(text[: limits.MAX_LINE], wanted)
     was_spaced = separator == _SPACES
@@ -104,6 +107,8 @@ def _find_separator(sample: str, wanted: Wanted) -> str:
 
 
 class _Rank(NamedTuple):
+    """How well a separator fits: the wanted names that it finds in a header, and the rows of the usual width."""
+
     names: int
     even_rows: int
 

@@ -34,7 +34,7 @@ def require_parts(count: int) -> None:
 
 
 def require_total(n_rows: int, n_columns: int) -> None:
-    """Of the parts so far."""
+    """Refuse parts that together have too many rows or cells."""
     for count, limit, what in ((n_rows, MAX_TOTAL_ROWS, "rows"), (n_rows * n_columns, MAX_TOTAL_CELLS, "cells")):
         if count > limit:
             raise InputError(f"The parts hold more than the limit of {limit:,} {what}. Name fewer with a pattern.")

@@ -17,6 +17,7 @@ _NESTED = re.compile(r".*\]|(STRUCT|MAP|UNION)\(.*", re.DOTALL)
 
 
 def read_parquet(data: bytes) -> RawTable:
+    """The table in the bytes of a Parquet file."""
     database = Database()
     source = f"read_parquet({literal(database.copy(data))}, hive_partitioning = false)"
     try:

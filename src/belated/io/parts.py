@@ -94,7 +94,7 @@ class Part:
 
 
 def read_parts(path: Path, wanted: Wanted, working: Working | None = None) -> list[Part]:
-    """Those of a folder or a pattern, by name. Files with no rows are left out, unless all are such."""
+    """Read the files of a folder or a pattern, by name. Those with no rows are left out, unless all are such."""
     paths = find_parts(path)
     sizes = [each.stat().st_size for each in paths]
     _require_room(paths, sizes)
@@ -106,7 +106,10 @@ def read_parts(path: Path, wanted: Wanted, working: Working | None = None) -> li
     with working("Reading", sum(sizes)) if working else nullcontext(None) as advance:
         for each, size in zip(paths, sizes, strict=True):
             part = _shelve(each, opener, shelf)
-            (parts if part.extent or part.problems else empty).append(part)
+            if part.extent or part.problems:
+                parts.append(part)
+            else:
+                empty.append(part)
             if part.extent:
                 _require_same_columns(part, parts[0])
             n_rows += part.n_rows

@@ -18,18 +18,13 @@ _MOST_BARS = 16
 
 
 def forecast_page(forecast: Forecast, notes: Sequence[str], title: str, with_charts: bool = True) -> Page:
+    """A forecast as a page: its verdicts and notes, its tables, and its charts."""
     caption = "An event counts if it comes within its item's horizon. An open item has neither ended nor passed that."
-    parts = [
-        Part(heading, "" if place else caption, rows)
-        for place, (heading, rows) in enumerate(forecasts.tables(forecast).items())
-    ]
+    (heading, rows), *other_tables = forecasts.tables(forecast).items()
+    parts = [Part(heading, caption, rows)]
     if with_charts:
-        parts[1:1] = [
-            *_vintage_curves(forecast),
-            *_cohort_bars(forecast),
-            *_delays(forecast),
-            *_past_forecasts(forecast),
-        ]
+        parts += [*_vintage_curves(forecast), *_cohort_bars(forecast), *_delays(forecast), *_past_forecasts(forecast)]
+    parts += [Part(heading, "", rows) for heading, rows in other_tables]
     if forecast.past:
         parts.append(
             Part("Backtest", "Each forecast used only what was known at its date.", forecasts.past_rows(forecast))

@@ -25,7 +25,7 @@ def as_lines(forecast: Forecast, notes: Sequence[str] = ()) -> list[str]:
 
 
 def tables(forecast: Forecast) -> dict[str, list[list[str]]]:
-    """By title, each with its header first."""
+    """A forecast's tables by their titles, each with its header first."""
     heading = "week from" if forecast.period == "week" else forecast.period
     groups = {"By cohort": (heading, [*_listed_cohorts(forecast.cohorts), forecast.total])}
     if forecast.by is not None:
@@ -53,6 +53,7 @@ def tables(forecast: Forecast) -> dict[str, list[list[str]]]:
 
 
 def past_rows(forecast: Forecast) -> list[list[str]]:
+    """A header, and a row for each past forecast beside what came."""
     rows = [
         [
             describe_time(each.date),

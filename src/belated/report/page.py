@@ -45,7 +45,7 @@ class Page:
         return self._render(is_fragment=False).encode(errors="replace")
 
     def as_fragment(self) -> str:
-        """Its contents alone, for a notebook, which has styles of its own."""
+        """The page's contents alone, for a notebook, which has styles of its own."""
         return self._render(is_fragment=True)
 
     def _render(self, is_fragment: bool) -> str:

@@ -47,6 +47,7 @@ class Checked(NamedTuple):
 
 
 def stream_line(history: History) -> str:
+    """A sentence on how many items and events were read, and from when."""
     if len(history.time) == 0:
         return "Read no items."
     span = Span().including(history.time)
@@ -77,6 +78,7 @@ def schema_lines(schema: Schema) -> list[str]:
 
 
 def as_document(checked: Checked) -> dict[str, Any]:
+    """The document of `belated check --json`."""
     reader = checked.reader
     document: dict[str, Any] = {"rows": len(checked.features), "columns": _describe_columns(checked)}
     if checked.history is not None:
@@ -92,6 +94,7 @@ def as_document(checked: Checked) -> dict[str, Any]:
 
 
 def as_lines(checked: Checked) -> list[str]:
+    """What `belated check` prints: the columns, the counts, and then the problems."""
     document = as_document(checked)
     header = ["column", "role", "read as", "gaps", "range", "samples"]
     lines = [*table(header, list(map(_column_row, document["columns"])), left=len(header)), ""]

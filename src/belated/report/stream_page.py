@@ -16,6 +16,7 @@ _LEAST_PERIODS = 3
 
 
 def stream_page(evaluation: Evaluation, title: str, with_charts: bool = True) -> Page:
+    """An evaluation as a page: its verdicts and notes, its tables, and its charts."""
     parts = [Part("Figures", " ".join(streams.footnotes(evaluation)), streams.as_rows(evaluation))]
     if len(kinds := streams.kind_rows(evaluation)) > 1:
         parts.append(Part("By kind of event", "What was expected is the sum of the first model's chances.", kinds))

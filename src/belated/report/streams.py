@@ -30,6 +30,7 @@ def as_lines(evaluation: Evaluation) -> list[str]:
 
 
 def summary(evaluation: Evaluation) -> str:
+    """A sentence on what was predicted, and on how many items it was judged."""
     counts = evaluation.counts
     what = (
         "any event, as in the ODaSC paper"
@@ -131,13 +132,14 @@ def kind_rows(evaluation: Evaluation) -> list[list[str]]:
 
 
 def group_metric(evaluation: Evaluation) -> str:
-    """Within a group, flags are judged as they were set, since a budget is not spent evenly."""
+    """The figure to show for a period or a segment. Flags are judged as set, since a budget is not spent evenly."""
     by_flags = {"recall_at_budget": "recall", "amount_at_budget": "amount_caught", "cost": "cost"}
     has_budget_or_costs = evaluation.question.budget or evaluation.question.threshold
     return by_flags[evaluation.lead_metric] if has_budget_or_costs else "auc"
 
 
 def as_document(evaluation: Evaluation) -> dict[str, Any]:
+    """The document of `belated evaluate --json`."""
     question = evaluation.question
     return {
         "wait_seconds": question.wait,
@@ -162,6 +164,7 @@ def as_document(evaluation: Evaluation) -> dict[str, Any]:
 def prediction_columns(
     stream: Stream, score: np.ndarray, flag: np.ndarray, reasons: Reasons | None, by_kind: Mapping[str, np.ndarray]
 ) -> dict[str, Any]:
+    """The columns of `--predictions`, with a row for each item of the stream."""
     ids = {} if stream.ids is None else {"id": stream.ids}
     return {
         "row": stream.rows,
@@ -174,6 +177,7 @@ def prediction_columns(
 
 
 def suspect_lines(suspects: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The table of `--suspects` under its heading; nothing if there are none."""
     if not suspects:
         return []
     rows = [[figure(cell) if key == "chance" else str(cell) for key, cell in each.items()] for each in suspects]

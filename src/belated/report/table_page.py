@@ -17,6 +17,7 @@ _DRAWS_OF_A_ROW = 10
 
 
 def table_page(result: CrossValidation, hidden: Sequence[HiddenGroup], title: str) -> Page:
+    """A cross-validation as a page: its verdicts and caveats, its tables, and its charts."""
     first = result.models[0]
     parts = [
         Part(

@@ -70,6 +70,7 @@ def summary(result: CrossValidation) -> list[str]:
 
 
 def caveats(result: CrossValidation, hidden: Sequence[HiddenGroup]) -> list[str]:
+    """The sentences that should temper the verdicts, with one for each column that looks like a group."""
     sentences = verdicts.caveats(result)
     for column, n_groups, aucs in hidden:
         changes = "; ".join(
@@ -84,6 +85,7 @@ def caveats(result: CrossValidation, hidden: Sequence[HiddenGroup]) -> list[str]
 
 
 def as_document(result: CrossValidation, hidden: Sequence[HiddenGroup]) -> dict[str, Any]:
+    """The document of `belated table cv --json`."""
     data = result.table
     key = verdicts.lead_metric(result)
     rival = verdicts.best_baseline(result)
@@ -153,6 +155,7 @@ def held_out_columns(result: CrossValidation) -> dict[str, Any]:
 
 
 def prediction_columns(model: TableModel, data: Unlabelled, explain: bool) -> dict[str, Any]:
+    """A table model's score and flag for each row; with `explain`, its nearest rows and reasons too."""
     score = model.predict_proba(data.features)[:, 1]
     columns: dict[str, Any] = {"row": data.rows, "score": score, "flag": score > model.threshold_}
     if data.ids is not None:

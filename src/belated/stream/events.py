@@ -63,7 +63,7 @@ class Events:
         return Events(self.ids + later.ids, np.r_[self.time, later.time], np.r_[self.kind, later.kind], later.schema)
 
     def as_news(self) -> list[News]:
-        """In the order in which to tell them."""
+        """The news, in the order in which to tell it."""
         news = list(map(News, self.ids, self.time.tolist(), self.kind.tolist(), strict=True))
         return [news[place] for place in order_of(self.time, self.kind).tolist()]
 

@@ -122,7 +122,7 @@ def read_events_of(
 
 
 def require_outcomes(reader: Reader, name: str, ended: Ended) -> None:
-    """For a table that lacks the column of outcomes that earlier ones had. Its closings would pass for events."""
+    """Refuse a table without the column of outcomes that earlier ones had. Its closings would pass for events."""
     if not np.isnan(ended.time).all():
         reader.require(name, f"Each outcome needs its kind; name that column with {reader.options.spell('outcome')}.")
 

@@ -22,7 +22,7 @@ class Outcomes(NamedTuple):
 
     @classmethod
     def of(cls, time: np.ndarray, kind: np.ndarray | int = 0, names: tuple[str, ...] = ()) -> Outcomes:
-        """With nothing retracted."""
+        """The outcomes of items that ended at these times, with nothing retracted."""
         return cls(endings_of(time, kind), names)
 
     @property
@@ -37,7 +37,7 @@ class Outcomes(NamedTuple):
 
     @property
     def event_time(self) -> np.ndarray:
-        """Of the events that stand, of any kind; else NaN."""
+        """The time of each item's event that stands, of any kind; else NaN."""
         return np.where(self.kind != CLOSED, self.time, np.nan)
 
     def select(self, rows: np.ndarray | slice) -> Outcomes:
@@ -73,7 +73,7 @@ class History(NamedTuple):
         return History(self.features, self.time, outcomes.event_time, outcomes).set_aside()
 
     def all_outcomes(self) -> Outcomes:
-        """`outcomes`, or else its events as such."""
+        """The outcomes, which are just the events if no more is known."""
         return self.outcomes or Outcomes.of(self.event_time)
 
     def endings(self) -> np.ndarray:
@@ -85,7 +85,7 @@ class History(NamedTuple):
         return self.outcomes.names if self.outcomes else ()
 
     def delays(self) -> np.ndarray:
-        """From each item that has an event to that event."""
+        """The time from each item that has an event to that event."""
         return (self.event_time - self.time)[~np.isnan(self.event_time)]
 
 

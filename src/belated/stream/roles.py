@@ -33,7 +33,7 @@ def with_named_roles(schema: Schema, options: Options) -> Schema:
 
 
 def new_column(role: str, name: str, options: Options) -> Column:
-    """`--missing 0` is about values, so it does not reach a label or an id."""
+    """A column for a role. `--missing 0` is about values, so it does not reach a label or an id."""
     kind = _KINDS.get(role, Kind.TEXT)
     return Column.named(name, options, kind) if kind == Kind.TIME else Column(name, kind)
 

@@ -44,7 +44,7 @@ class AgeBands(NamedTuple):
         return np.r_[0.0, self.edges[:-1]]
 
     def locate(self, age: np.ndarray) -> Position:
-        """For ages up to the horizon."""
+        """Each age's band, and how far through that band's endings it lies. No age may pass the horizon."""
         band = np.searchsorted(self.edges, age)
         ended_before = np.r_[0, np.searchsorted(self.endings, self.edges, "right")]
         ended_in_band = np.searchsorted(self.endings, age, "right") - ended_before[band]

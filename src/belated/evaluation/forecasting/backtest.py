@@ -67,7 +67,7 @@ class Backtest:
         return self
 
     def weights_at(self, date: float, n_methods: int) -> np.ndarray:
-        """By the longest check of each earlier forecast that had fallen due by `date`."""
+        """The methods' weights at a date, by the longest check of each earlier forecast that had fallen due."""
         latest = []
         for checks in self._checks:
             if due := [each for each in checks if each <= date]:

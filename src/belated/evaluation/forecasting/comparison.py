@@ -25,6 +25,7 @@ class Comparison(NamedTuple):
 
 
 def compare(trials: Sequence[Trial], window: float) -> Comparison:
+    """How far the past forecasts and the plain life table were off, and whether chance could explain the gap."""
     actual = np.array([trial.actual for trial in trials])
     if not actual.any():
         return Comparison(None, None, False)

@@ -49,7 +49,7 @@ class Decrement(NamedTuple):
 
     @classmethod
     def of_closings(cls, experience: Experience, stratum: np.ndarray) -> Decrement:
-        """Within a band events come first, so this is the hazard of the items that had none there."""
+        """The decrement by closings. Within a band events come first, so it is among the items with none there."""
         return cls(experience, stratum, experience.is_closed, experience.exit.passed * ~experience.is_event)
 
     def tally(self, half_life: float) -> Tally:

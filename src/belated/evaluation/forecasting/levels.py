@@ -15,7 +15,11 @@ _SAMPLE_SIZE = 2_000
 
 
 class Levels(NamedTuple):
-    """`marks` are the categories that have a level of their own, or the edges between the levels of a number."""
+    """A feature's values, grouped into a few levels.
+
+    Attributes:
+        marks: The categories that have a level of their own, or the edges between the levels of a number.
+    """
 
     marks: np.ndarray
     is_text: bool
@@ -23,7 +27,8 @@ class Levels(NamedTuple):
     @classmethod
     def fit(cls, values: np.ndarray, is_text: bool) -> Levels:
         # An odd step sees both sides of rows that alternate.
-        values = values[:: len(values) // _SAMPLE_SIZE | 1]
+        odd_step = (len(values) // _SAMPLE_SIZE) | 1
+        values = values[::odd_step]
         values = values[~np.isnan(values)]
         if not is_text:
             return cls(np.unique(quantiles(values, _QUANTILES)[:-1]), is_text)

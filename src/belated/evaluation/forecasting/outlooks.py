@@ -55,7 +55,7 @@ class Chances(NamedTuple):
     trials: Sequence[Trial]
 
     def outlooks(self, groups: Segments, amount: np.ndarray | None) -> list[Outlook]:
-        """For each group that has items."""
+        """The outlook of each group that has items."""
         n_groups = len(groups.labels)
         items = np.bincount(groups.places, minlength=n_groups)
         counts = self._sums(groups, np.ones(len(groups.places)), is_count=True)

@@ -31,7 +31,7 @@ class Request(NamedTuple):
         within: Duration | None,
         period: str | None,
     ) -> Request:
-        """From what the user gave. With no date, it is that of the history's latest item or news."""
+        """Check what the user asked for. With no date, it is that of the history's latest item or news."""
         require_period(period)
         name = options.spell("within")
         refuse_slips(history, **{name: within})

@@ -24,7 +24,7 @@ class Vintage(NamedTuple):
 
 
 def vintages(known: Snapshot, cohorts: Segments, methods: Methods, weights: np.ndarray) -> list[Vintage]:
-    """Of the latest cohorts, oldest first."""
+    """The curves of events by age for the latest cohorts, oldest first."""
     n_cohorts = len(cohorts.labels)
     ages = np.linspace(0, known.horizon, _AGES)
     open_places = cohorts.places[known.open_rows]

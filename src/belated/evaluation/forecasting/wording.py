@@ -10,7 +10,7 @@ _SMALL = 10
 
 
 def show_number(value: float | None) -> str:
-    """With no more digits than a forecast can bear.
+    """A figure as text, with no more digits than a forecast can bear.
 
     >>> show_number(1234.5), show_number(2.34), show_number(3), show_number(None)
     ('1,234', '2.3', '3', 'n/a')

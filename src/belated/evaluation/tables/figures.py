@@ -52,7 +52,10 @@ def table_metrics(truth: np.ndarray, score: np.ndarray, flag: np.ndarray) -> dic
 
 
 def mean_over_folds(values: np.ndarray, n_folds: int, least: float, most: float) -> Estimate:
-    """With Nadeau and Bengio's interval: splits share training rows, so more of them tell little more."""
+    """The mean of a figure over some splits, with Nadeau and Bengio's interval.
+
+    Splits share training rows, so more of them tell little more.
+    """
     margin = math.nan
     if n_folds > 1:
         variance = np.var(values, ddof=1) * (1 / len(values) + 1 / (n_folds - 1))

@@ -31,7 +31,10 @@ _COPY_CORRELATION = 0.98
 
 
 def without_counters(reader: Reader, table: LabelledTable) -> LabelledTable:
-    """In a file that was sorted by its classes, a row's number tells its class. The reader notes each that goes."""
+    """The table without the features that count its rows. The reader notes each that goes.
+
+    In a file that was sorted by its classes, a row's number tells its class.
+    """
     kept = set(map(name_key, reader.options.keep))
     for column, values in zip(table.schema.features, table.features.values.T, strict=True):
         if column.kind == Kind.NUMBER and name_key(column.name) not in kept and _is_counter(column.name, values):

@@ -23,7 +23,7 @@ class Split(NamedTuple):
 
 
 def make_splits(table: LabelledTable, n_folds: int, n_repeats: int, seed: int) -> list[Split]:
-    """At random; or once and in time order, if the table has times. Fewer folds are made if a class is too small."""
+    """Split a table at random; or once and in time order, if it has times. A small class makes for fewer folds."""
     random = np.random.RandomState(seed)
     if table.time is not None:
         return _in_time(table, table.time, n_folds, random)

@@ -25,7 +25,7 @@ _AGE_OFFSET = 30 * DAY
 
 
 def telling_files(files: list[FileEdit]) -> list[FileEdit]:
-    """Those that show what a fix mends: production code; failing that, build and config files; then tests."""
+    """The files that show what a fix mends: production code; failing that, build and config files; then tests."""
     edited = [file for file in files if file.hunks]
     for kind in TRACED:
         if of_kind := [file for file in edited if file.kind == kind]:

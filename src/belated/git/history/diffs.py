@@ -28,7 +28,7 @@ Patches = dict[tuple[bytes, bytes], bytes]
 
 
 class Commit(NamedTuple):
-    """`time` is the committer's."""
+    """A commit as `git log` gives it. `time` is the committer's."""
 
     sha: str
     parents: list[str]
@@ -106,7 +106,7 @@ class Differ(NamedTuple):
 
 
 def read_commits(repository: Repository, tip: str, known: Sequence[str]) -> list[Commit]:
-    """Those that `tip` reaches and `known` do not, parents first."""
+    """The commits that `tip` reaches and `known` do not, parents first."""
     form = "--format=" + "%x00".join(_LOG_FIELDS)
     options = ("--ignore-missing", "--stdin", "--topo-order", "--reverse", "--encoding=UTF-8", "-z", form)
     output = repository.sealed.run("log", *options, given=as_lines([tip, *(f"^{sha}" for sha in known)]))

@@ -29,7 +29,11 @@ class Layout(Enum):
 
 
 class Language(NamedTuple):
-    """`lexer` is a name that Pygments knows. Without one, no change to a file is known to be harmless."""
+    """How a programming language is read.
+
+    Attributes:
+        lexer: A name that Pygments knows. Without one, no change to a file is known to be harmless.
+    """
 
     lexer: str | None
     comments: Comments

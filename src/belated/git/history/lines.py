@@ -34,7 +34,7 @@ _MINIFIED_LENGTH = 300  # the mean, in characters
 
 
 class Hunk(NamedTuple):
-    """`start` lines of the old file come before it."""
+    """A run of deleted lines, and those added in their place. `start` lines of the old file come before it."""
 
     start: int
     deleted: list[bytes]
@@ -42,7 +42,7 @@ class Hunk(NamedTuple):
 
 
 def parse_hunks(patch: bytes) -> list[Hunk]:
-    """From a patch with no context."""
+    """The hunks of one file's patch, which has no lines of context."""
     hunks = []
     for text in patch.split(b"\n@@ -")[1:]:
         if b"\n\\" in text:

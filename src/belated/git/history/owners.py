@@ -80,7 +80,7 @@ def take(lines: Lines, start: int, end: int) -> Lines:
 
 
 def inherit(lines: list[int], replaced: Lines) -> list[int]:
-    """For a commit that blame looks through: each new line goes to the owner of the old line in its place."""
+    """The new lines of a commit that blame looks through, each with the owner of the old line in its place."""
     inherited = []
     for place, line in enumerate(lines):
         old_line = replaced[place * len(replaced) // len(lines)]
@@ -89,7 +89,10 @@ def inherit(lines: list[int], replaced: Lines) -> list[int]:
 
 
 def merge_lines(patch: bytes, parents: list[Lines], owner: int) -> Lines:
-    """From a combined patch. A line keeps its owner in the first parent that has it; the rest are the merge's."""
+    """The owners of a merged file's lines, from its combined patch.
+
+    A line keeps its owner in the first parent that has it; the rest are the merge's.
+    """
     merged = array("i")
     n_parents = len(parents)
     places = [0] * n_parents

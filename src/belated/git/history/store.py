@@ -75,7 +75,7 @@ class CodeFile(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """Of a commit that is no merge.
+    """What mining finds in a commit that is no merge.
 
     Attributes:
         suspect: The commit that it would blame if it were a fix, or 0.
@@ -140,7 +140,7 @@ class Store:
         return subject_of(self._value("message", "details", number))
 
     def content(self, number: int) -> Content:
-        """That of a merge is empty."""
+        """The measures of what a commit changes. Those of a merge are empty."""
         packed = self._value("content", "commits", number)
         return Content.unpack(packed) if packed else Content()
 
@@ -208,7 +208,10 @@ class Store:
         return version
 
     def add_version(self, size: int, traits: Traits, base: Version, edits: Lines) -> Version:
-        """With `NO_FILE` as the base, `edits` are the whole lines. Traits with no identity start a new file."""
+        """Store a version of a file, as edits to an earlier one.
+
+        With `NO_FILE` as the base, `edits` are the whole lines. Traits with no identity start a new file.
+        """
         self._last_version += 1
         number = self._last_version
         if not traits.file:

@@ -13,7 +13,7 @@ from belated.git.project import Project
 
 
 def explain(project: Project, name: str) -> dict[str, Any]:
-    """As of HEAD, or as of the commit itself if HEAD does not have it."""
+    """Why a commit has its label: as of HEAD, or as of the commit itself if HEAD does not have it."""
     timeline = project.timeline
     sha = project.repository.require_commit(name)
     project.visit(project.repository.find_commit("HEAD") or sha)

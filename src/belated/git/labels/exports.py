@@ -46,13 +46,11 @@ Fields = dict[str, list[str]]
 
 
 def read_export(path: Path, tell: Callable[[str], object]) -> Tracker:
-    """`tell` gets a sentence on any rows that were left out."""
+    """Read a tracker's export of its bugs. `tell` gets a sentence on any rows that were left out."""
     data = packing.decompress(packing.read_bytes(path))
-    text = (
-        ""
-        if data.startswith(_ARCHIVES)
-        else UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
-    )
+    text = ""
+    if not data.startswith(_ARCHIVES):
+        text = UnicodeDammit(data, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     text = text.lstrip("\ufeff \t\r\n")
     if (entries := _plain_list(text)) is None:
         fields = _json_fields(text, path) if text.startswith(("[", "{")) else _table_fields(path)

@@ -29,7 +29,7 @@ class Heat(NamedTuple):
 
 
 def heat_of(store: Store, file: int, position: int) -> Heat:
-    """From the fixes before a position of the timeline."""
+    """A file's fading count of fixes, from those before a position of the timeline."""
     query = "SELECT clock, faded FROM file_fixes WHERE file = ? AND position < ? ORDER BY position DESC LIMIT 1"
     return Heat(*store.database.execute(query, [file, position]).fetchone() or ())
 

@@ -49,7 +49,12 @@ _CHANGE_OF_SCRIPT = rf"(?<=[A-Za-z0-9])(?={_CJK})|(?<={_CJK})(?=[A-Za-z0-9])"
 
 
 class Reading(NamedTuple):
-    """`ground` is empty unless the commit is a fix. `named` holds the ids, perhaps abbreviated, that it blames."""
+    """Whether a commit's message marks it as a fix.
+
+    Attributes:
+        ground: Why it is a fix; empty if it is none.
+        named: The ids, perhaps abbreviated, that it blames.
+    """
 
     ground: str
     named: tuple[str, ...] = ()
@@ -73,7 +78,7 @@ class FixFinder:
         self._tracker = tracker
 
     def read(self, sha: str, subject: str, message: str, came_with_bug: bool = False) -> Reading:
-        """`came_with_bug` says that the tracker lists the merge which brought the commit in."""
+        """Decide whether a commit is a fix. `came_with_bug` says that the tracker lists the merge that landed it."""
         if self._corrections.get(sha) is False:
             return NO_FIX
         has_id = _HAS_ID.search(message)

@@ -27,7 +27,7 @@ _KINDS = (*paths.KINDS, paths.DEPENDENCIES, paths.UNREADABLE, paths.OTHER)
 
 
 def survey(project: Project) -> dict[str, Any]:
-    """Of the timeline that the project has visited."""
+    """The document of `belated git labels --json`, for the timeline that the project has visited."""
     landed = project.timeline.read()
     labels = project.timeline.labels(landed)
     with_code = [commit for commit in landed if Content.unpack(commit.content).changes_code]

@@ -64,6 +64,8 @@ class Corrections(NamedTuple):
 
 
 class _Lander(NamedTuple):
+    """A first-parent commit on the timeline, which landed itself and any commits that it merged."""
+
     position: int
     number: int
     clock: int
@@ -180,5 +182,5 @@ class Timeline:
 
 
 def in_time_order(landed: list[Landed]) -> list[Landed]:
-    """Only imported commits are out of that order on a timeline."""
+    """The commits by their clocks. On a timeline, only imported ones are out of that order."""
     return sorted(landed, key=attrgetter("clock"))

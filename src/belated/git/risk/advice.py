@@ -23,7 +23,7 @@ _N_FILES = 3
 
 @dataclass(frozen=True)
 class Advice:
-    """On one commit, or on the net diff of several.
+    """What a reviewer is told of one commit, or of the net diff of several.
 
     Attributes:
         basis: "model"; "size" where there is too little history for one; "no code" if it is known to be harmless;

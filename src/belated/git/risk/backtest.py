@@ -57,7 +57,7 @@ class Backtest:
 
 
 def backtest(project: Project, scorer: Scorer, progress: Callable[[int], object]) -> Backtest:
-    """Of the timeline that the project has visited. It judges the commits that add code, which blame can point at."""
+    """Replay the timeline that the project has visited, and judge the commits that add code, which blame can find."""
     landed = project.timeline.read()
     end = float(max(commit.clock for commit in landed))
     predicted = _replay_all(project, landed, scorer, progress)

@@ -25,7 +25,10 @@ class Target(NamedTuple):
 
 
 def find_target(repository: Repository, name: str) -> Target:
-    """`A..B` and `A...B` both stand for what B would bring to A, as a pull request shows it."""
+    """The change that a commit's or a range's name stands for.
+
+    `A..B` and `A...B` both stand for what B would bring to A, as a pull request shows it.
+    """
     ends = re.split(r"\.\.\.?", name, maxsplit=1)
     if len(ends) == 1:
         tip = repository.require_commit(name)

@@ -45,7 +45,7 @@ class Items(NamedTuple):
     history: History
 
     def followed_by(self, commit: Landed, row: np.ndarray) -> Items:
-        """Those that came before a commit, and then that commit with these features."""
+        """The items that came before a commit, and then that commit with these features."""
         time = self.history.time
         earlier = (self.positions < commit.position) & (time <= commit.clock)
         values = np.vstack([self.history.features.values[earlier], row])

@@ -91,7 +91,7 @@ def log_odds_of(lines: list[Added]) -> np.ndarray:
 
 
 def added_lines(files: list[FileEdit]) -> list[Added]:
-    """Those that are production code, in the order of the diff."""
+    """The added lines that are production code, in the order of the diff."""
     hunks = [(file, hunk) for file in files if file.kind == CODE for hunk in file.hunks]
     repeats = Counter(text.strip() for _, hunk in hunks for text in hunk.code)
     deleted = {text.strip() for _, hunk in hunks for text in hunk.hunk.deleted}

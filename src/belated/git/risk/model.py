@@ -64,7 +64,7 @@ class Scored(NamedTuple):
 
 
 class Scorer(NamedTuple):
-    """`model` is "hindsight" or "odasc"."""
+    """The model that scores changes, "hindsight" or "odasc", and its seed."""
 
     model: str = "hindsight"
     seed: int = 0

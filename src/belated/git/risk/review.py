@@ -23,7 +23,14 @@ Working = Callable[[], AbstractContextManager[object]]
 
 
 class Review(NamedTuple):
-    """`change` is the headline of a range or a merge. `commits` are riskiest first."""
+    """The advice on a change.
+
+    Attributes:
+        change: The headline of a range or a merge.
+        commits: The advice on each commit, riskiest first.
+        trust: A sentence on how far the scores can be trusted.
+        notes: What else the user should be told.
+    """
 
     change: Advice | None
     commits: list[Advice]
@@ -44,14 +51,14 @@ class Review(NamedTuple):
         return {**headline, "commits": list(map(asdict, self.commits)), "trust": self.trust}
 
     def above(self, percentile: float | None) -> list[Advice]:
-        """Those that fail a gate, if there is one."""
+        """The advice that fails a gate at this percentile, if there is one."""
         if percentile is None:
             return []
         return [advice for advice in self.all_advice if _for_the_gate(advice) > percentile]
 
 
 def review_change(setup: Setup, name: str, scorer: Scorer, working: Working) -> Review:
-    """Of a commit, a merge or a range. A headline has the lines to read, and the commits below it have none."""
+    """Review a commit, a merge or a range. A headline has the lines to read, and the commits below it have none."""
     notes: list[str] = []
     with Repository(setup.repo) as repository:
         target = find_target(repository, name)
@@ -70,7 +77,7 @@ def review_change(setup: Setup, name: str, scorer: Scorer, working: Working) -> 
 
 
 def review_staged(setup: Setup, scorer: Scorer, working: Working) -> Review:
-    """Of the index, as a commit on HEAD that the cache does not keep."""
+    """Review the index, as a commit on HEAD that the cache does not keep."""
     notes: list[str] = []
     with Repository(setup.repo) as repository:
         head = repository.find_commit("HEAD")

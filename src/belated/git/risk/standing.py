@@ -49,7 +49,7 @@ class Standing(NamedTuple):
 
 
 def standing_of(scored: Scored, row: int, is_informed: bool, content: Content, unseen_lines: int) -> Standing:
-    """Of the item in a row. `unseen_lines` are those that it changes where mining saw no code."""
+    """How the item in a row ranks, and why. `unseen_lines` are those that it changes where mining saw no code."""
     score = float(scored.score[row])
     extent = _extent(content, unseen_lines)
     if not is_informed:
@@ -84,7 +84,8 @@ def _percentile(values: np.ndarray, row: int) -> float | None:
 
 def _rate_among_the_like(scored: Scored, row: int) -> float | None:
     """For a model whose score is no chance: the rate of fixes among old items with the nearest scores."""
-    _, time, event_time, _ = scored.items.history
+    time = scored.items.history.time
+    event_time = scored.items.history.event_time
     old = np.flatnonzero(time + HORIZON < time[row])
     nearest_first = np.argsort(abs(scored.score[old] - scored.score[row]), kind="stable")
     alike = old[nearest_first[:_ALIKE]]

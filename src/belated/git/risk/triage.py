@@ -43,7 +43,7 @@ class Triage(NamedTuple):
 
 
 def triage(project: Project, files: list[Touched]) -> Triage:
-    """Of a commit's files."""
+    """Sort a commit's files into code that changes, harmless changes, and what can't be assessed."""
     unassessed = [Unassessed(file.path, _WHY_NOT[file.kind]) for file in files if file.kind in _WHY_NOT]
     code = [file for file in files if file.kind == paths.CODE]
     has_seen_code = any(file.changes_code for file in code)

@@ -33,6 +33,7 @@ _MARKDOWN = _Style(("- ", "  - "), partial(code_span, longest=_LONGEST_SPAN))
 
 
 def review_text(review: Review) -> list[str]:
+    """A review as plain text: the headline or the one commit, and then any commits of a range."""
     if not review.all_advice:
         return [_NOTHING]
     main = review.all_advice[0]

@@ -42,6 +42,7 @@ def backtest_verdict(result: Backtest) -> str:
 
 
 def backtest_page(result: Backtest, title: str) -> Page:
+    """A backtest as a page: its verdict, its metrics and its charts."""
     from belated.report import charts
     from belated.report.page import Page, Part
 

@@ -18,6 +18,7 @@ _GROUNDS = {
 
 
 def explanation_lines(story: dict[str, Any]) -> list[str]:
+    """What `belated git explain` prints, from the document of its `--json`."""
     lines = [_headline(story)]
     if story["fixes"]:
         days = (story["event_time"] - story["time"]) / DAY
@@ -37,6 +38,7 @@ def explanation_lines(story: dict[str, Any]) -> list[str]:
 
 
 def survey_lines(found: dict[str, Any]) -> list[str]:
+    """What `belated git labels` prints, from the document of its `--json`."""
     lines = [
         f"{counted(found['commits'], 'commit')}, of which {found['with_code']:,} change production code.",
         f"{found['fixes']:,} were taken for fixes, and {found['fixes_that_blame']:,} of those blame a commit.",
