@@ -5,14 +5,34 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from belated.data.options import Options
 from belated.experiments import iml, sources
 from belated.report.terminal import show, table
 from belated.stream.files import read_stream
 
+# A child's peak starts from its parent's size, so this small program stands between a benchmark and its command.
+WATCHER = """
+import os, subprocess, sys, time
+start = time.perf_counter()
+command = subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL)
+_, status, usage = os.wait4(command.pid, 0)
+print(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024)
+sys.exit(status > 0)
+"""
+
+
+class Cost(NamedTuple):
+    """A command's CPU seconds with all its children, its wall seconds, and its largest process in MB."""
+
+    cpu: float
+    wall: float
+    peak: float
+
 
 def arguments(description, **flags):
+    """Parse the command line: the data's folder, and an option for each keyword, with that default."""
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="the folder that holds streams/, nasa/ and uci/")
     for name, default in flags.items():
@@ -37,21 +57,15 @@ def seconds(function, *arguments, clock=time.process_time, repeats=3, **options)
 
 
 def cost(*command):
-    """A command's CPU seconds with all its children, its wall seconds, and its largest process in MB."""
-    # A child's peak starts from its parent's size, so a small process stands between this one and the command.
-    watcher = (
-        "import os, subprocess, sys, time; start = time.perf_counter();"
-        "_, status, usage = os.wait4(subprocess.Popen(sys.argv[1:], stdout=subprocess.DEVNULL).pid, 0);"
-        "print(usage.ru_utime + usage.ru_stime, time.perf_counter() - start, usage.ru_maxrss / 1024);"
-        "sys.exit(status > 0)"
-    )
-    run = subprocess.run([sys.executable, "-c", watcher, *command], capture_output=True, text=True)
+    """Run a command, and give its `Cost`."""
+    run = subprocess.run([sys.executable, "-c", WATCHER, *command], capture_output=True, text=True)
     if run.returncode:
         raise SystemExit(run.stderr)
-    return list(map(float, run.stdout.split()))
+    return Cost(*map(float, run.stdout.split()))
 
 
 def report(header, rows):
+    """Print a table."""
     show(*table(header, [list(map(str, row)) for row in rows]), "")
 
 

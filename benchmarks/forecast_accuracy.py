@@ -74,8 +74,9 @@ def measure(path, facts, spacing, **reading):
 def cost_ratio(path, facts):
     """Of the two commands' CPU time."""
     options = [str(path), "--wait", facts["wait"], "--horizon", facts["horizon"], "--as-of", facts["as_of"]]
-    ours, theirs = (cost(sys.executable, "-m", "belated", name, *options)[0] for name in ("forecast", "evaluate"))
-    return ours / theirs
+    forecast = cost(sys.executable, "-m", "belated", "forecast", *options)
+    evaluate = cost(sys.executable, "-m", "belated", "evaluate", *options)
+    return forecast.cpu / evaluate.cpu
 
 
 def show(header, rows):

@@ -58,9 +58,8 @@ def agreement(project, most_fixes):
                 ranges = [f"-L{place + 1},{place + 1}" for place in places]
                 blame = ("blame", "-w", "-ls", "--root", *ranges, f"{fix.sha}^", "--", file.old_name)
                 for row, place in zip(project.repository.sealed.run(*blame).split(b"\n"), places, strict=False):
-                    agreed.append(
-                        row.startswith(project.store.commit(file.old_lines[place] >> OWNER_SHIFT).sha.encode())
-                    )
+                    owner = project.store.commit(file.old_lines[place] >> OWNER_SHIFT)
+                    agreed.append(row.startswith(owner.sha.encode()))
     return f"{sum(agreed)} of {len(agreed)}"
 
 

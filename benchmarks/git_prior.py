@@ -10,6 +10,12 @@ from belated.learners.hindsight.risk import Risk
 
 # Each repository weighs as much as so many commits, which sets how hard the weights are shrunk.
 COMMITS_PER_REPOSITORY = 100
+# And as much as so many pairs of lines.
+PAIRS_PER_REPOSITORY = 200
+PAIRS_PER_COMMIT = 20
+LEAST_LINES = 5
+# A repository's indicator has this value, so that its intercept is hardly shrunk.
+INDICATOR = 5
 
 
 def standardised(project):
@@ -28,7 +34,7 @@ def fit_prior(samples):
     """Each repository has its own intercept, and counts the same."""
     rows, labels = zip(*samples, strict=True)
     sizes = np.array(list(map(len, labels)))
-    intercepts = np.repeat(5 * np.eye(len(sizes)), sizes, axis=0)
+    intercepts = np.repeat(INDICATOR * np.eye(len(sizes)), sizes, axis=0)
     weights = np.repeat(COMMITS_PER_REPOSITORY / sizes, sizes)
     model = LogisticRegression(solver="newton-cholesky")
     model.fit(np.c_[np.vstack(rows), intercepts], np.concatenate(labels), weights)
@@ -39,17 +45,18 @@ def line_pairs(project, draw):
     """Differences between a blamed line and another of the same commit, as many for each commit."""
     differences = []
     for added, blame in blamed_commits(project):
-        if len(added) >= 5:
+        if len(added) >= LEAST_LINES:
             rows = np.array([line.features for line in added], float)
-            blamed = draw.choice(len(rows), 20, p=blame / blame.sum())
-            differences.append(rows[blamed] - rows[draw.integers(len(rows), size=20)])
+            blamed = draw.choice(len(rows), PAIRS_PER_COMMIT, p=blame / blame.sum())
+            others = draw.integers(len(rows), size=PAIRS_PER_COMMIT)
+            differences.append(rows[blamed] - rows[others])
     return np.vstack(differences)
 
 
 def fit_lines(pairs):
     """Only the order within a commit matters, so the model is fitted on pairs. Each repository counts the same."""
     rows = np.vstack(pairs)
-    weights = np.concatenate([np.full(len(some), 200 / len(some)) for some in pairs])
+    weights = np.concatenate([np.full(len(some), PAIRS_PER_REPOSITORY / len(some)) for some in pairs])
     model = LogisticRegression(solver="newton-cholesky", fit_intercept=False, C=0.3)
     model.fit(np.r_[rows, -rows], np.repeat([1, 0], len(rows)), np.tile(weights, 2))
     return dict(zip(lines.FEATURES, model.coef_[0].round(2).tolist(), strict=True))

@@ -15,6 +15,9 @@ from threadpoolctl import threadpool_limits
 from belated import LMNN
 from belated.tabular.margin import MarginLoss
 
+N_NEIGHBOURS = 3
+PUSH_WEIGHT = 0.5  # the default of both
+
 
 def main():
     # metric-learn passes an argument that scikit-learn has dropped.
@@ -24,10 +27,15 @@ def main():
     rows = []
     for name, (X, y) in tables(arguments(__doc__).data, "nasa").items():
         X, _, y, _ = train_test_split(X, y, train_size=0.8, stratify=y, random_state=0)
-        X, peer, model = scale(X), metric_learn.LMNN(n_neighbors=3, random_state=0), LMNN(3)
-        theirs, ours = seconds(peer.fit, X, y, repeats=2), seconds(model.fit, X, y)
-        loss = MarginLoss(X, y, 3, 0.5, np.ones(len(y)))
-        ratio = loss(model.components_)[0] / loss(peer.components_)[0]
+        X = scale(X)
+        peer = metric_learn.LMNN(n_neighbors=N_NEIGHBOURS, random_state=0)
+        model = LMNN(N_NEIGHBOURS)
+        theirs = seconds(peer.fit, X, y, repeats=2)
+        ours = seconds(model.fit, X, y)
+        loss = MarginLoss(X, y, N_NEIGHBOURS, PUSH_WEIGHT, np.ones(len(y)))
+        our_loss, _ = loss(model.components_)
+        their_loss, _ = loss(peer.components_)
+        ratio = our_loss / their_loss
         rows.append((name, f"{theirs:.2f}", f"{ours:.4f}", f"{theirs / ours:.0f}", f"{ratio:.3f}"))
     report(["CPU seconds", "metric-learn", "LMNN", "speed ratio", "loss ratio"], rows)
 

@@ -11,22 +11,31 @@ from belated.evaluation.metrics import doubt_error
 from belated.evaluation.question import Question
 
 MODELS = {"ob": belated.OB(), "oob": belated.OOB(), "odasc": belated.ODaSC(), "hindsight": belated.Hindsight()}
-QUESTION = Question(15 * DAY, 90 * DAY, skip=2_000, as_of=1e10, is_papers=True)
+WAIT = 15 * DAY
+QUESTION = Question(WAIT, horizon=90 * DAY, skip=2_000, as_of=1e10, is_papers=True)
 CHOSEN_ON = ("brackets", "camel", "django", "jgroups", "tomcat", "wp-calypso")
 
 
+def figures_of(stream):
+    """By the heading of its column, each figure of one stream."""
+    replays = replay_all(stream, MODELS, WAIT)
+    metrics = judge_replays(stream, MODELS, replays, QUESTION).metrics
+    history = stream.history
+    figures = {f"{model} G-mean": metrics[model]["gmean"] for model in (*MODELS, BASELINE)}
+    for model in ("odasc", "hindsight", BASELINE):
+        figures[f"{model} AUC"] = metrics[model]["auc"]
+    for model in ("odasc", "hindsight"):
+        figures[f"{model} RMSE"] = doubt_error(history.time, history.event_time, replays[model].doubt)
+    figures["calibration"] = metrics["hindsight"]["calibration_error"]
+    return figures
+
+
 def main():
-    results = {}
+    rows = {}
     for name, stream in commit_streams(arguments(__doc__).data).items():
-        replays = replay_all(stream, MODELS, 15 * DAY)
-        metrics = judge_replays(stream, MODELS, replays, QUESTION).metrics
-        results[name] = {f"{model} G-mean": metrics[model]["gmean"] for model in (*MODELS, BASELINE)}
-        results[name] |= {f"{model} AUC": metrics[model]["auc"] for model in ("odasc", "hindsight", BASELINE)}
-        results[name] |= {
-            f"{model} RMSE": doubt_error(*stream.history[1:3], replays[model].doubt) for model in ("odasc", "hindsight")
-        }
-        results[name]["calibration"] = metrics["hindsight"]["calibration_error"]
-    header, rows = list(results[name]), {name: list(figures.values()) for name, figures in results.items()}
+        figures = figures_of(stream)
+        header = list(figures)
+        rows[name] = list(figures.values())
     groups = {"chosen on": CHOSEN_ON, "confirmed on": set(rows) - set(CHOSEN_ON), "all": list(rows)}
     rows |= {f"mean, {group}": np.mean([rows[name] for name in names], axis=0) for group, names in groups.items()}
     report(["stream", *header], [[name, *(f"{value:.3f}" for value in row)] for name, row in rows.items()])

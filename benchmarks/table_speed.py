@@ -31,9 +31,9 @@ def predictions():
 
 
 def cross_validation(source, path):
-    """CPU seconds and wall seconds of the command, as the package in a folder has it."""
+    """The cost of the command, as the package in a folder has it."""
     command = ["env", f"PYTHONPATH={source}", sys.executable, "-m", "belated", "table", "cv", str(path)]
-    return cost(*command, "--target", "last")[:2]
+    return cost(*command, "--target", "last")
 
 
 def cross_validations(other, paths):
@@ -42,15 +42,16 @@ def cross_validations(other, paths):
     with tempfile.TemporaryDirectory() as folder:
         X, y = make_table(10_000, 20)
         frame = pd.DataFrame(X.round(4)).add_prefix("x").assign(y=y)
-        frame[:2_000].to_csv(small := Path(folder, "small.csv"), index=False)
-        frame.to_csv(generated := Path(folder, "generated.csv"), index=False)
+        small = Path(folder, "small.csv")
+        generated = Path(folder, "generated.csv")
+        frame[:2_000].to_csv(small, index=False)
+        frame.to_csv(generated, index=False)
         for source in sources:
             cross_validation(source, small)  # compile first
         for path in (generated, *paths):
-            (cpu, wall), (other_cpu, other_wall) = (cross_validation(source, path) for source in sources)
-            rows.append(
-                [path.stem, f"{cpu:.1f}", f"{other_cpu:.1f}", f"{cpu / other_cpu:.2f}", f"{wall / other_wall:.2f}"]
-            )
+            ours, theirs = (cross_validation(source, path) for source in sources)
+            ratios = [f"{ours.cpu / theirs.cpu:.2f}", f"{ours.wall / theirs.wall:.2f}"]
+            rows.append([path.stem, f"{ours.cpu:.1f}", f"{theirs.cpu:.1f}", *ratios])
     report(["table cv", "CPU seconds", "the other's", "ratio", "ratio in wall time"], rows)
 
 
