@@ -6,6 +6,8 @@ import subprocess
 
 DAY = 86_400
 START = 1_600_000_000
+# A test's repository needs no upkeep, for which git would start one more process after each commit, and no syncs.
+QUICK = ("-c", "maintenance.auto=false", "-c", "core.fsync=none")
 
 
 class Repo:
@@ -24,7 +26,7 @@ class Repo:
                 f"GIT_{role}_DATE": f"{self.now} +0000",
             }
         run = subprocess.run(
-            ["git", *arguments],
+            ["git", *QUICK, *arguments],
             cwd=self.path,
             env=environment | variables,
             input=input,

@@ -1,3 +1,5 @@
+import shutil
+
 import pandas as pd
 import pytest
 from repos import Repo, import_long_history
@@ -8,9 +10,18 @@ def repo(tmp_path):
     return Repo(tmp_path / "repo")
 
 
+@pytest.fixture(scope="session")
+def long_original(tmp_path_factory):
+    original = Repo(tmp_path_factory.mktemp("long") / "repo")
+    import_long_history(original)
+    return original
+
+
 @pytest.fixture
-def long(repo):
-    import_long_history(repo)
+def long(repo, long_original):
+    """The repository, with a long history that has not been mined. A copy is quicker than an import."""
+    shutil.copytree(long_original.path, repo.path, dirs_exist_ok=True)
+    repo.now = long_original.now
     return repo
 
 

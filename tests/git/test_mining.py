@@ -19,8 +19,9 @@ def test_owners_are_git_blames_and_counts_are_numstats_through_merges(repo, mine
     monkeypatch.setattr(store, "_MOST_STEPS", 3)
     grow_tangled_history(repo, seed)
     mined = mine()
-    for sha, row in mined.iterrows():
-        counts = [line.split("\t") for line in repo.git("show", "--numstat", "-M", "--format=", sha).splitlines()]
+    numstats = repo.git("show", "--numstat", "-M", "--format=format:@", *mined.index).split("@")[1:]
+    for row, numstat in zip(mined.itertuples(), numstats, strict=True):
+        counts = [line.split("\t") for line in numstat.strip().splitlines()]
         assert [row.la, row.ld, row.nf] == [*(sum(int(each[k]) for each in counts) for k in (0, 1)), len(counts)]
     with open_project(Setup(repo.path)) as project:
         shas = dict(project.store.database.execute("SELECT number, sha FROM commits"))
