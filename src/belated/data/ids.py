@@ -6,6 +6,7 @@ import numpy as np
 
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
+from belated.data.wording import shortened
 from belated.data.words import SURE_GAPS, id_key
 from belated.errors import InputError
 
@@ -20,7 +21,7 @@ def as_id(id: Any) -> str:
     is_plain_text = type(id) is str and "." not in id and "," not in id
     key = id.strip() if is_plain_text else _key(id)
     if not 0 < len(key) <= MAX_ID_LENGTH:
-        raise InputError(f"{_RULE}, not {repr(id)[:80]}.")
+        raise InputError(f"{_RULE}, not {shortened(repr(id))}.")
     return key
 
 

@@ -12,11 +12,12 @@ from belated.data import scratch
 from belated.data.categories import code_in
 from belated.data.numbers import read_numbers
 from belated.data.options import DECIMAL_MARKS, Advice, Options
-from belated.data.problems import NestedCellError, Problem, counted
+from belated.data.problems import NestedCellError, Problem
 from belated.data.raw import Cells, RawColumn, RawTable, Unreadable
 from belated.data.schema import Column, Kind, Schema
 from belated.data.shapes import Shapes
 from belated.data.survey import Survey
+from belated.data.wording import counted
 from belated.data.words import GAPS_AMONG_FIGURES, TRUTHS, as_text, name_key
 
 _LONGEST_SHOWN = 80  # characters of a cell
@@ -68,7 +69,7 @@ class Reader:
         return scratch.spilled(values, self.table.is_on_disk)
 
     def release(self) -> None:
-        """Of a table on disk, free the memory that reading has taken so far."""
+        """Free the memory that reading has taken so far, if the table is on disk."""
         if self.table.origins:
             self.table.origins.close()
             self._surveys.clear()
@@ -274,7 +275,7 @@ class Reader:
 
 
 def without_gaps(numbers: np.ndarray, column: Column) -> np.ndarray:
-    """With NaN for the column's own gaps that are numbers, such as -999, however they were spelt."""
+    """The numbers, with NaN for the column's own gaps, such as -999, however they were spelt."""
     if not column.gaps:
         return numbers
     return np.where(np.isin(numbers, list(gap_numbers(column.gaps, column.decimal))), np.nan, numbers)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.data.problems import Problem, counted
+from belated.data.problems import Problem
 from belated.data.raw import Cells, RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind
 from belated.data.survey import Survey
+from belated.data.wording import counted, first_few, shortened
 from belated.data.words import CODED_GAPS, GAPS_AMONG_FIGURES, TRUTHS, as_text, word_key
 
 _MOST_CLASSES_SHOWN = 8
@@ -25,7 +26,11 @@ _WHOLE_NUMBER = re.compile(r"=\d+\.0")
 
 
 class Target(NamedTuple):
-    """`guessed` is the positive class as it is spelt, if it was taken for that only by being the rarer."""
+    """A table's target column, and for each row whether it has a class and whether that is positive.
+
+    Attributes:
+        guessed: The positive class as it is spelt, if it was taken for that only by being the rarer.
+    """
 
     column: Column
     has_class: np.ndarray
@@ -41,7 +46,9 @@ def read_target(
     negative: Sequence[str] = (),
     weights: np.ndarray | None = None,
 ) -> Target:
-    """With neither `positive` nor `negative` named, the rarer of two classes is positive, or any count above 0.
+    """Read a table's classes, and decide which are positive.
+
+    With neither `positive` nor `negative` named, the rarer of two classes is positive, or any count above 0.
 
     A class of "yes" is positive too if it is the rarer only by its `weights`, as in a sample of the negatives.
     """
@@ -123,8 +130,8 @@ def _gaps(classes: list[str], column: Column) -> set[str]:
 def _find_fault(
     name: str, counts: Counter[str], spellings: dict[str, str], named: dict[str, str], chosen: set[str]
 ) -> Problem | None:
-    shown = ", ".join(repr(spellings[key][:80]) for key, _ in counts.most_common(_MOST_CLASSES_SHOWN))
-    shown += ", …" * (len(counts) > _MOST_CLASSES_SHOWN)
+    classes = [repr(shortened(spellings[key])) for key, _ in counts.most_common(_MOST_CLASSES_SHOWN + 1)]
+    shown = first_few(classes, _MOST_CLASSES_SHOWN)
     if len(counts) < 2:
         return Problem(
             f"{name!r} has only one class ({shown or 'none'}).", "Add rows of the other, or change --target.", name

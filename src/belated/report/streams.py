@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from belated.data.durations import describe_duration
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.evaluation import verdicts
 from belated.evaluation.figures import Estimate, difference, estimate, value_of
 from belated.evaluation.groups import Group
@@ -30,6 +30,7 @@ def as_lines(evaluation: Evaluation) -> list[str]:
 
 
 def summary(evaluation: Evaluation) -> str:
+    """A sentence on what was predicted, and on how many items it was judged."""
     counts = evaluation.counts
     what = (
         "any event, as in the ODaSC paper"
@@ -47,10 +48,12 @@ def beside(evaluation: Evaluation) -> list[str]:
     if not evaluation.has_enough_events:
         return evaluation.notes
     question = evaluation.question
-    terms = "with the same budget, " if question.budget else "with the same costs, " if question.threshold else ""
-    sentences = [f"The baseline goes by one feature alone, {terms}lately {evaluation.baseline}."]
-    if question.is_papers:
-        sentences = [f"The baseline goes by one feature alone, {terms}{evaluation.baseline}."]
+    rule = evaluation.baseline if question.is_papers else f"lately {evaluation.baseline}"
+    if question.budget:
+        rule = f"with the same budget, {rule}"
+    elif question.threshold:
+        rule = f"with the same costs, {rule}"
+    sentences = [f"The baseline goes by one feature alone, {rule}."]
     if question.threshold is not None:
         cost, policy = verdicts.constant_cost(evaluation)
         sentences.append(f"Flagging {policy} would cost {show_figure('cost', cost)}.")
@@ -58,11 +61,15 @@ def beside(evaluation: Evaluation) -> list[str]:
 
 
 def footnotes(evaluation: Evaluation) -> list[str]:
+    """A line on the items and the durations, and under the paper's protocol a line on that."""
     counts = evaluation.counts
     question = evaluation.question
     horizon = describe_duration(question.horizon)
-    parts = [f"{counts['skipped']:,} were skipped"] * bool(counts["skipped"])
-    parts += [f"{counts['young']:,} are too young to judge"] * bool(counts["young"])
+    parts = []
+    if counts["skipped"]:
+        parts.append(f"{counts['skipped']:,} were skipped")
+    if counts["young"]:
+        parts.append(f"{counts['young']:,} are too young to judge")
     notes = [f"Of {counted(counts['items'], 'item')}, {' and '.join(parts) or 'all were judged'}."]
     if evaluation.held is not None:
         notes.append(f"The horizon of {horizon} holds {evaluation.held:.0%} of the known events.")
@@ -125,13 +132,14 @@ def kind_rows(evaluation: Evaluation) -> list[list[str]]:
 
 
 def group_metric(evaluation: Evaluation) -> str:
-    """Within a group, flags are judged as they were set, since a budget is not spent evenly."""
+    """The figure to show for a period or a segment. Flags are judged as set, since a budget is not spent evenly."""
     by_flags = {"recall_at_budget": "recall", "amount_at_budget": "amount_caught", "cost": "cost"}
     has_budget_or_costs = evaluation.question.budget or evaluation.question.threshold
     return by_flags[evaluation.lead_metric] if has_budget_or_costs else "auc"
 
 
 def as_document(evaluation: Evaluation) -> dict[str, Any]:
+    """The document of `belated evaluate --json`."""
     question = evaluation.question
     return {
         "wait_seconds": question.wait,
@@ -156,6 +164,7 @@ def as_document(evaluation: Evaluation) -> dict[str, Any]:
 def prediction_columns(
     stream: Stream, score: np.ndarray, flag: np.ndarray, reasons: Reasons | None, by_kind: Mapping[str, np.ndarray]
 ) -> dict[str, Any]:
+    """The columns of `--predictions`, with a row for each item of the stream."""
     ids = {} if stream.ids is None else {"id": stream.ids}
     return {
         "row": stream.rows,
@@ -168,6 +177,7 @@ def prediction_columns(
 
 
 def suspect_lines(suspects: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The table of `--suspects` under its heading; nothing if there are none."""
     if not suspects:
         return []
     rows = [[figure(cell) if key == "chance" else str(cell) for key, cell in each.items()] for each in suspects]

@@ -15,10 +15,11 @@ from belated.data.frames import raw_column, raw_table
 from belated.data.ids import read_ids
 from belated.data.options import Advice, Options
 from belated.data.placeholders import Span
-from belated.data.problems import Problem, counted
+from belated.data.problems import Problem
 from belated.data.raw import RawColumn, RawTable
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind, Schema
+from belated.data.wording import counted
 from belated.data.words import name_key, word_key
 from belated.errors import InputError
 from belated.io.folders import has_parts
@@ -62,7 +63,7 @@ class Events:
         return Events(self.ids + later.ids, np.r_[self.time, later.time], np.r_[self.kind, later.kind], later.schema)
 
     def as_news(self) -> list[News]:
-        """In the order in which to tell them."""
+        """The news, in the order in which to tell it."""
         news = list(map(News, self.ids, self.time.tolist(), self.kind.tolist(), strict=True))
         return [news[place] for place in order_of(self.time, self.kind).tolist()]
 

@@ -10,10 +10,10 @@ from belated.data.durations import DAY
 from belated.data.features import Features
 from belated.data.options import Options
 from belated.data.placeholders import Span
-from belated.data.problems import counted
 from belated.data.raw import RawColumn, RawTable
 from belated.data.reader import Reader
 from belated.data.schema import Column, Schema
+from belated.data.wording import counted
 from belated.errors import InputError
 from belated.io.folders import has_parts
 from belated.io.header import Wanted
@@ -122,7 +122,7 @@ def read_events_of(
 
 
 def require_outcomes(reader: Reader, name: str, ended: Ended) -> None:
-    """For a table that lacks the column of outcomes that earlier ones had. Its closings would pass for events."""
+    """Refuse a table without the column of outcomes that earlier ones had. Its closings would pass for events."""
     if not np.isnan(ended.time).all():
         reader.require(name, f"Each outcome needs its kind; name that column with {reader.options.spell('outcome')}.")
 

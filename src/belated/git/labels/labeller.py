@@ -5,8 +5,9 @@ from typing import NamedTuple
 from belated.git.history.store import CodeFile, Store, subject_of, unpack_code_files
 from belated.git.labels.clock import Slot
 from belated.git.labels.messages import NO_FIX, FixFinder
+from belated.git.units import DAY
 
-_HALF_LIFE_OF_FIXES = 365 * 86_400
+_HALF_LIFE_OF_FIXES = 365 * DAY
 # A file is taken to have had this many fixes in this many more lines, so that a new or tiny one is not extreme.
 _PRIOR_FIXES = 0.3
 _PRIOR_LINES = 50
@@ -28,7 +29,7 @@ class Heat(NamedTuple):
 
 
 def heat_of(store: Store, file: int, position: int) -> Heat:
-    """From the fixes before a position of the timeline."""
+    """A file's fading count of fixes, from those before a position of the timeline."""
     query = "SELECT clock, faded FROM file_fixes WHERE file = ? AND position < ? ORDER BY position DESC LIMIT 1"
     return Heat(*store.database.execute(query, [file, position]).fetchone() or ())
 

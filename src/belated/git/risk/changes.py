@@ -25,7 +25,10 @@ class Target(NamedTuple):
 
 
 def find_target(repository: Repository, name: str) -> Target:
-    """`A..B` and `A...B` both stand for what B would bring to A, as a pull request shows it."""
+    """The change that a commit's or a range's name stands for.
+
+    `A..B` and `A...B` both stand for what B would bring to A, as a pull request shows it.
+    """
     ends = re.split(r"\.\.\.?", name, maxsplit=1)
     if len(ends) == 1:
         tip = repository.require_commit(name)
@@ -33,7 +36,9 @@ def find_target(repository: Repository, name: str) -> Target:
         base = parents[0] if parents else None
         return Target(base, base, tip, is_whole=len(parents) > 1)
 
-    start, end = (each or "HEAD" for each in ends)
+    start, end = ends
+    start = start or "HEAD"
+    end = end or "HEAD"
     if _NO_COMMIT.fullmatch(end):
         end = start
     if _NO_COMMIT.fullmatch(start):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.git.risk.advice import HARMLESS, NOT_ASSESSED, Advice
 from belated.git.risk.evidence import EarlierFix
 from belated.git.risk.review import UNRANKED_PERCENTILE, Review
@@ -33,6 +33,7 @@ _MARKDOWN = _Style(("- ", "  - "), partial(code_span, longest=_LONGEST_SPAN))
 
 
 def review_text(review: Review) -> list[str]:
+    """A review as plain text: the headline or the one commit, and then any commits of a range."""
     if not review.all_advice:
         return [_NOTHING]
     main = review.all_advice[0]

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from belated.data.problems import counted
+from belated.data.wording import counted
 from belated.git.labels import messages
 from belated.git.shown.marks import day_of, short_id
+from belated.git.units import DAY
 from belated.report.terminal import table
 
 _HOW = {"message": "by its message.", "config": "by the config file."}
@@ -17,9 +18,11 @@ _GROUNDS = {
 
 
 def explanation_lines(story: dict[str, Any]) -> list[str]:
+    """What `belated git explain` prints, from the document of its `--json`."""
     lines = [_headline(story)]
     if story["fixes"]:
-        lines.append(f"It needed a fix, first after {(story['event_time'] - story['time']) / 86_400:,.0f} days.")
+        days = (story["event_time"] - story["time"]) / DAY
+        lines.append(f"It needed a fix, first after {days:,.0f} days.")
     elif story["corrected"]:
         lines.append("The config file says that it is clean.")
     else:
@@ -35,6 +38,7 @@ def explanation_lines(story: dict[str, Any]) -> list[str]:
 
 
 def survey_lines(found: dict[str, Any]) -> list[str]:
+    """What `belated git labels` prints, from the document of its `--json`."""
     lines = [
         f"{counted(found['commits'], 'commit')}, of which {found['with_code']:,} change production code.",
         f"{found['fixes']:,} were taken for fixes, and {found['fixes_that_blame']:,} of those blame a commit.",
