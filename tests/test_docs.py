@@ -1,15 +1,21 @@
-"""The manual's `sh` and `python` blocks run, in order, and the reference names everything."""
+"""The manual's examples run in order and print what it shows, and the reference names everything.
+
+A `sh` or `python` block is run. An `output` block holds lines that the block before it prints, in their order and
+with "…" for those left out.
+"""
 
 import inspect
 import os
 import re
+import runpy
+import shlex
+import shutil
 import subprocess
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import click
-import numpy as np
-import pandas as pd
 import pytest
 from repos import Repo, import_long_history
 
@@ -18,31 +24,67 @@ from belated.cli import main
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# A command of ours that needs nothing of a shell but quotes and comments.
+PLAIN_COMMAND = re.compile(r"belated [^|&;<>$`\\]*")
 
 
 def examples(page):
-    return re.findall(r"^```(sh|python|toml)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    return re.findall(r"^```(sh|python|toml|output)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def example_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("examples")
+    with chdir(folder):
+        runpy.run_path(str(ROOT / "docs/examples.py"), run_name="__main__")
+    return folder
+
+
+def run_shell(script, cli):
+    """A script's messages and results. Plain commands run in this process, which saves a second or two on each."""
+    lines = script.splitlines()
+    if all(map(PLAIN_COMMAND.fullmatch, lines)):
+        results = [cli(*shlex.split(line, comments=True)[1:]) for line in lines]
+        return "".join(result.stderr + result.stdout for result in results)
+    run = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    return run.stderr + run.stdout
+
+
+def wording(line):
+    """A line without its figures, whose last digits may differ from one processor to another."""
+    return " ".join(re.sub(r"[-+]?\d[\d,.]*", "0", line).split())
+
+
+def assert_shown(shown, printed):
+    remaining = map(wording, printed.splitlines())
+    for line in shown.splitlines():
+        assert line == "…" or wording(line) in remaining, f"{line!r} is not in its place in:\n{printed}"
 
 
 @pytest.mark.skipif(os.name != "posix", reason="the examples are for a POSIX shell")
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
-    import_long_history(repo := Repo(tmp_path / "project"))
-    (repo.path / ".git/hooks").mkdir(exist_ok=True)
+def test_the_examples_run(page, example_files, cli, capsys, tmp_path, monkeypatch):
+    repo = Repo(tmp_path / "project")
+    if any("belated git" in text for _, text in examples(page)):
+        import_long_history(repo)
+        (repo.path / ".git/hooks").mkdir(exist_ok=True)
+    shutil.copytree(example_files, repo.path, dirs_exist_ok=True)
     monkeypatch.chdir(repo.path)
+    monkeypatch.syspath_prepend(repo.path)
     monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    X, _, event_time = belated.generate(250, n_features=8, event_rate=0.15)
-    patients = pd.DataFrame(X).add_prefix("test_").assign(outcome=np.where(event_time > 0, "ill", "well"))
-    patients.to_csv("patients.csv", index=False)
     names = {}
+    printed = ""
     for language, text in examples(page):
         if language == "python":
             exec(text, names)
+            printed = capsys.readouterr().out
+        elif language == "sh":
+            printed = run_shell(text, cli)
         elif language == "toml":
             repo.write({".belated.toml": text})
         else:
-            run = subprocess.run(["sh", "-ec", text], capture_output=True, text=True)
-            assert run.returncode == 0, run.stderr
+            assert_shown(text, printed)
     if page.name == "ci.md":  # the hook runs on git's own index for `commit -a`
         repo.write({"src/file0.py": "changed()\n"})
         identity = ["-c", "user.name=A", "-c", "user.email=a@example.org"]
