@@ -40,6 +40,14 @@ def scores_of(cli, tmp_path, *arguments):
     return pd.read_csv(tmp_path / "scores.csv").filter(like="score"), result
 
 
+def test_a_column_of_outcomes_is_not_taken_for_a_feature_in_silence(cli, write):
+    rows = [f"2024-01-{day:02},2024-02-{day:02},{day % 5},{'repaid' if day % 4 else 'default'}" for day in range(1, 29)]
+    path = write("\n".join(["time,event_time,amount,Outcome", *rows]))
+    assert "'Outcome' seems to say how each item ended" in cli.error("forecast", path)
+    assert cli.json("check", path, "--positive", "default")["stream"]["events"] == 7
+    assert cli.json("check", path, "--ignore", "outcome")["stream"]["events"] == 28
+
+
 def test_outcomes_give_the_same_scores_wherever_and_however_they_are_kept(cli, loans, save, tmp_path):
     own, result = scores_of(cli, tmp_path, "evaluate", save(loans, "loans.csv"), "--outcome", "status", *KINDS)
     assert list(own) == ["score", "score_Fraud", "score_Default"]

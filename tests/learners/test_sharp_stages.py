@@ -18,6 +18,17 @@ from belated.learners.hindsight.sharp import cure, exposure, timing
 from belated.learners.hindsight.sharp.additive import Additive
 from belated.learners.hindsight.sharp.sample import MEMO, Sample
 
+compiled_take_turn = numba.njit(take_turn)
+
+
+def take(histories, turns, features):
+    """The figures behind each turn's histories."""
+    tables = histories.with_room(len(turns), len(features))
+    figures = np.empty((len(turns), histories.width))
+    for turn, figure in zip(plain_turns(turns), figures, strict=True):
+        compiled_take_turn(tables, turn, features[turn["item"]], tables.notes[turn["item"]], figure)
+    return figures
+
 
 def test_histories_equal_a_loop_over_the_past():
     random = np.random.default_rng(0)
@@ -28,11 +39,7 @@ def test_histories_equal_a_loop_over_the_past():
     events = [(item, POSITIVE, item + random.uniform(0.1, 30)) for item in range(0, 85, 3)]
     turns = sorted(arrivals + events, key=lambda turn: turn[2])
     histories = Histories(FeatureSpec(("shop", "amount"), (True, False)), horizon)
-    tables = histories.with_room(len(turns), 256)
-    figures = np.empty((len(turns), histories.width))
-    take = numba.njit(take_turn)
-    for turn, figure in zip(plain_turns(turns), figures, strict=True):
-        take(tables, turn, np.c_[shops, amounts][turn["item"]], tables.notes[turn["item"]], figure)
+    figures = take(histories, turns, np.c_[shops, amounts])
     for index, (item, role, now) in enumerate(turns):
         if role != SCORE:
             continue
@@ -66,8 +73,8 @@ def test_young_items_are_no_negatives_in_an_odds_ratio():
     turns += [(item, POSITIVE, 1.0) for item in range(20)]
     turns += [(item, SCORE, 3 * horizon) for item in range(60, 102)]
     histories = Histories(FeatureSpec(("shop",), (True,)), horizon)
-    notes, _ = histories.take(Step(plain_turns(turns), shops[:, None], 102))
-    of_old_shop, of_new_shop = notes[-2:, OfValue.ODDS_RATIO] * STEP
+    take(histories, turns, shops[:, None])
+    of_old_shop, of_new_shop = histories.notes[100:102, OfValue.ODDS_RATIO] * STEP
     assert of_old_shop < -1
     assert of_new_shop == 0
 

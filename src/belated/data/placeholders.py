@@ -41,8 +41,8 @@ class Span(NamedTuple):
 
 def are_round_numbers(numbers: np.ndarray) -> np.ndarray:
     """The numbers that may stand for no time."""
-    places = np.searchsorted(np.sort(ROUND_NUMBERS), numbers).clip(max=len(ROUND_NUMBERS) - 1)
-    return np.sort(ROUND_NUMBERS)[places] == numbers
+    span = Span().including(numbers)
+    return np.isin(numbers, ROUND_NUMBERS[(span.first <= ROUND_NUMBERS) & (span.last >= ROUND_NUMBERS)])
 
 
 def are_round(seconds: np.ndarray, numbers: np.ndarray) -> np.ndarray:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.compiled import allocating_kernel, inline, lanes
+from belated.compiled import allocating_kernel, inline, kernel, lanes
+from belated.compiled.arrays import zeros
 from belated.compiled.lanes import WIDTH, load
 from belated.compiled.random import uniform
 from belated.data import scratch
@@ -133,7 +134,7 @@ def _choose_features(
     return search.columns, search.signs
 
 
-@allocating_kernel
+@kernel
 def _search_on(
     search: _Search,
     values: np.ndarray,
@@ -167,7 +168,7 @@ def _search_on(
             if abs(lead) > best and (is_text[column] or not is_trend):
                 best = abs(lead)
                 columns[item] = column
-                signs[item] = np.sign(lead)
+                signs[item] = 1 if lead > 0 else -1
     return n_compared
 
 
@@ -200,7 +201,9 @@ def _running_ranks(values: np.ndarray, columns: np.ndarray, breaks_ties: bool) -
 def _rank_on(
     ranks: np.ndarray, values: np.ndarray, columns: np.ndarray, breaks_ties: bool, first: int, stop: int
 ) -> None:
-    window = np.full(_PADDED_WINDOW, math.nan)
+    window = zeros(_PADDED_WINDOW, np.float64)
+    for place in range(_PADDED_WINDOW):
+        window[place] = math.nan
     for item in range(first, stop):
         column = columns[item]
         first_new = item - 1 if item > first and column == columns[item - 1] else max(item - WINDOW, 0)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.compiled import allocating_kernel
+from belated.compiled.arrays import zeros
 from belated.data import scratch
 from belated.evaluation.baseline import FLAGGED_SHARE, best_single_feature, running_ranks, size_rule
 from belated.evaluation.question import Question
@@ -110,10 +111,10 @@ def _flagging_as_asked(
 
 @allocating_kernel
 def _running_chances(bins: np.ndarray, is_soon: np.ndarray, n_ended: np.ndarray, n_known: np.ndarray) -> np.ndarray:
-    items = np.zeros(_BINS)
-    events = np.zeros(_BINS)
+    items = zeros(_BINS, np.float64)
+    events = zeros(_BINS, np.float64)
     all_events = 0.0
-    chances = np.empty(len(bins))
+    chances = zeros(len(bins), np.float64)
     for item, own in enumerate(bins):
         for ended in range(n_ended[max(item - 1, 0)], n_ended[item]):
             items[bins[ended]] += 1

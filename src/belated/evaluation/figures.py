@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.compiled import allocating_kernel, inline
+from belated.compiled.arrays import zeros
 from belated.data import scratch
 from belated.evaluation.contenders import Contender
 from belated.evaluation.metrics import BLOCKS, T_95
@@ -155,13 +156,15 @@ def _ranking_sums(
 ) -> _RankingSums:
     """One pass down the ranking. Only a group of tied scores that holds an event adds to any sum."""
     size = BLOCKS + 1
-    sums = _RankingSums(np.zeros(size), np.zeros(size), np.zeros(size), np.zeros(size))
+    sums = _RankingSums(
+        zeros(size, np.float64), zeros(size, np.float64), zeros(size, np.float64), zeros(size, np.float64)
+    )
     # By block: the items and the events above the group; and the group's own items, events and stake.
-    items_above = np.zeros(size)
-    events_above = np.zeros(size)
-    items = np.zeros(size)
-    events = np.zeros(size)
-    stakes = np.zeros(size)
+    items_above = zeros(size, np.float64)
+    events_above = zeros(size, np.float64)
+    items = zeros(size, np.float64)
+    events = zeros(size, np.float64)
+    stakes = zeros(size, np.float64)
     all_items_above = 0.0
     all_events_above = 0.0
     start = 0

@@ -47,7 +47,7 @@ def standing(changes: Mapping[str, int], counts: Mapping[str, int]) -> str:
 def whereabouts(counts: Mapping[str, int]) -> str:
     """Where all the items stand, as a sentence."""
     clauses = [
-        f"Of {counts['items']:,} in all, {counts['waiting']:,} wait, "
+        f"Of {counts['items']:,} in all, {counts['waiting']:,} are waiting, "
         f"{counts['presumed']:,} are presumed negative and {counts['confirmed']:,} had an event"
     ]
     for status in ("closed", "forgotten"):

@@ -7,6 +7,7 @@ from belated.data.problems import Problem
 from belated.data.raw import RawColumn
 from belated.data.reader import Reader
 from belated.data.schema import Column, Kind, Schema
+from belated.data.words import name_key
 from belated.errors import InputError
 from belated.stream import commit_guru
 
@@ -79,7 +80,22 @@ def find_roles(reader: Reader, schema: Schema, needs_events: bool) -> dict[str, 
             reader.refuse_twins(raw)
     if "delay" in columns and not {"label", "outcome"} & {*columns} and not needs_events:
         reader.problems.append(Problem("There is a delay, but no label beside it.", _cure(reader, schema, "label")))
+    if not (schema.features or schema.preset):
+        _refuse_unclaimed_outcome(reader, columns)
     return columns
+
+
+def _refuse_unclaimed_outcome(reader: Reader, columns: dict[str, RawColumn]) -> None:
+    """As a feature it would be known too soon, and every ending would pass for an event."""
+    options = reader.options
+    raw = reader.table.find("outcome")
+    if raw and raw not in columns.values() and "outcome" not in map(name_key, (*options.ignore, *options.keep)):
+        cure = (
+            f"Name the outcomes that are events with {options.spell('positive')}. If every event time is an event, "
+            f"give {options.spell('ignore', raw.name)}; or {options.spell('keep', raw.name)}, if the column is "
+            "known when an item arrives."
+        )
+        reader.problems.append(Problem(f"The column {raw.name!r} seems to say how each item ended.", cure, raw.name))
 
 
 def _cure(reader: Reader, schema: Schema, role: str) -> str:
