@@ -13,11 +13,15 @@ from threadpoolctl import ThreadpoolController
 
 from belated.errors import InputError
 
+_LEAST_EVIDENCE = 1e-12
 _pools = cache(ThreadpoolController)
 
 
 def one_blas_thread() -> Any:
-    """On matrices this small, threads cost more than they give, and their number would change the last bits."""
+    """A context in which BLAS has one thread.
+
+    On matrices this small, threads cost more than they give, and their number would change the last bits.
+    """
     return _pools().limit(limits=1, user_api="blas")
 
 
@@ -42,12 +46,24 @@ def positive_place(classes: np.ndarray, codes: np.ndarray, pos_label: Any) -> in
 
 
 def standard_scale(X: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and deviation. Dividing by that of a constant column gives 0."""
-    return X.mean(axis=0), np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+    """Each column's mean and deviation. That of a constant column is infinite, so that dividing by it gives 0."""
+    varies = np.ptp(X, axis=0) > 0
+    return X.mean(axis=0), np.where(varies, X.std(axis=0), np.inf)
+
+
+def positive_share(positive: np.ndarray, total: np.ndarray) -> np.ndarray:
+    """The share of some evidence that is for the positive class; a half where there is none."""
+    return (positive + _LEAST_EVIDENCE) / (total + 2 * _LEAST_EVIDENCE)
 
 
 class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
-    """Two classes, of which `pos_label` is the positive one; by default the rarer is."""
+    """A classifier of two classes, of which `pos_label` is the positive one; by default the rarer is.
+
+    Attributes:
+        classes_: The two classes, sorted.
+        positive_: The positive one's place among them.
+        threshold_: A row is called positive if its score is above this.
+    """
 
     pos_label: Any
     threshold_ = 0.5
@@ -57,11 +73,13 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
         """Each row's score for the positive class."""
 
     def predict_proba(self, X: Any) -> np.ndarray:
+        """Each row's score for each class, with a column for each of `classes_`."""
         check_is_fitted(self)
         with one_blas_thread():
             return self._as_columns(self._chance(self._check_rows(X)))
 
     def predict(self, X: Any) -> np.ndarray:
+        """Each row's class."""
         flags = self.predict_proba(X)[:, self.positive_] > self.threshold_
         return self.classes_[np.where(flags, self.positive_, 1 - self.positive_)]
 
@@ -74,7 +92,7 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator, ABC):
         return validate_data(self, X, dtype=np.float64, reset=False)
 
     def _as_columns(self, chance: np.ndarray) -> np.ndarray:
-        return np.c_[1 - chance, chance] if self.positive_ else np.c_[chance, 1 - chance]
+        return np.column_stack([1 - chance, chance] if self.positive_ else [chance, 1 - chance])
 
     def _find_positives(self, y: np.ndarray) -> np.ndarray:
         """Set `classes_` and `positive_`, the positive class's place in it, and say which rows are positive."""

@@ -13,6 +13,10 @@ from belated.tabular.base import BinaryClassifier
 from belated.tabular.lmnn import LMNN
 from belated.tabular.neighbours import nearest, nearest_among
 
+# Run to its minimum on a few dozen positives, LMNN overfits. So each pass takes only so many steps.
+_LMNN_STEPS = 4
+_NO_NEIGHBOUR = -1
+
 
 class Vote(NamedTuple):
     """Plain kNN after a linear map."""
@@ -22,6 +26,7 @@ class Vote(NamedTuple):
     is_positive: Annotated[np.ndarray, "rows"]
 
     def chance(self, X: np.ndarray, k: int) -> np.ndarray:
+        """The share of positives among each row's k nearest points."""
         neighbours, _ = nearest(X @ self.components.T, self.points, min(k, len(self.points)))
         return self.is_positive[neighbours].mean(axis=1)
 
@@ -40,12 +45,18 @@ class IMLClassifier(BinaryClassifier):
         metric_learner: A transformer to use in place of four steps of `LMNN`.
         classifier: A classifier to use in place of kNN.
         pos_label: The positive class; by default the rarer one.
+        random_state: For `LMNN`, which samples a large table.
 
     Attributes:
         selected_: The training rows that the last pass kept.
         n_iter_: The passes made.
         matching_ratios_: The share that matched at each pass after the first.
         metrics_: Each pass's fitted metric learner; they apply one after the other.
+
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> IMLClassifier().fit(X[:150], y[:150]).score(X[150:250], y[150:250]) > 0.8
+    True
     """
 
     def __init__(
@@ -72,6 +83,7 @@ class IMLClassifier(BinaryClassifier):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Learn from rows of numbers and their two classes. Returns itself."""
         X, y = validate_data(self, X, y, dtype=np.float64, copy=True)
         for name in ("n_neighbors", "n_positives", "n_negatives", "max_iter"):
             require_count(name, getattr(self, name), 1, 1_000)
@@ -88,23 +100,29 @@ class IMLClassifier(BinaryClassifier):
         return copy(self)._iterate(*self._training, self._check_rows(X))
 
     def _iterate(self, points: np.ndarray, y: np.ndarray, queries: np.ndarray | None) -> Self:
-        is_positive, selected = self._find_positives(y), np.arange(len(y))
+        is_positive = self._find_positives(y)
+        selected = np.arange(len(y))
         self.metrics_: list[Any] = []
         self.matching_ratios_: list[float] = []
-        for done in range(self.max_iter):
+        for passes_done in range(self.max_iter):
             metric = self._new_metric().fit(points[selected], y[selected])
             self.metrics_.append(metric)
             points = np.asarray(metric.transform(points))
-            queries = None if queries is None else np.asarray(metric.transform(queries))
-            previous, selected = selected, self._select(points, is_positive, queries)
-            if done:
-                self.matching_ratios_.append(float(np.isin(selected, previous).mean()))
-                if self.matching_ratios_[-1] >= self.matching_ratio:
+            if queries is not None:
+                queries = np.asarray(metric.transform(queries))
+            previous = selected
+            selected = self._select(points, is_positive, queries)
+            if passes_done > 0:
+                matching_ratio = float(np.isin(selected, previous).mean())
+                self.matching_ratios_.append(matching_ratio)
+                if matching_ratio >= self.matching_ratio:
                     break
-        self.selected_, self.n_iter_ = selected, len(self.metrics_)
+        self.selected_ = selected
+        self.n_iter_ = len(self.metrics_)
         components = np.eye(points.shape[1])
         if self.metric_learner is None:  # linear maps compose into one
-            components = np.linalg.multi_dot([components, *(metric.components_ for metric in self.metrics_[::-1])])
+            latest_first = [metric.components_ for metric in reversed(self.metrics_)]
+            components = np.linalg.multi_dot([components, *latest_first])
         self.state_ = Vote(components, points[selected], is_positive[selected].astype(float))
         if self.classifier is not None:
             self.classifier_ = clone(self.classifier).fit(points[selected], y[selected])
@@ -112,16 +130,14 @@ class IMLClassifier(BinaryClassifier):
 
     def _new_metric(self) -> Any:
         if self.metric_learner is None:
-            # Run to its minimum on a few dozen positives, LMNN overfits.
-            return LMNN(self.n_neighbors, init="scaled", max_iter=4, random_state=self.random_state)
+            return LMNN(self.n_neighbors, init="scaled", max_iter=_LMNN_STEPS, random_state=self.random_state)
         return clone(self.metric_learner)
 
     def _select(self, points: np.ndarray, is_positive: np.ndarray, queries: np.ndarray | None) -> np.ndarray:
-        found = [
-            nearest_among(points, np.flatnonzero(members), count, queries)[0].ravel()
-            for members, count in ((is_positive, self.n_positives), (~is_positive, self.n_negatives))
-        ]
-        return np.setdiff1d(np.concatenate(found), -1)
+        """The rows that are among some query's nearest of either class."""
+        positives, _ = nearest_among(points, np.flatnonzero(is_positive), self.n_positives, queries)
+        negatives, _ = nearest_among(points, np.flatnonzero(~is_positive), self.n_negatives, queries)
+        return np.setdiff1d(np.append(positives, negatives), _NO_NEIGHBOUR)
 
     def _chance(self, X: np.ndarray) -> np.ndarray:
         if self.metric_learner is not None:
@@ -133,5 +149,6 @@ class IMLClassifier(BinaryClassifier):
         if hasattr(self.classifier_, "predict_proba"):
             return self.classifier_.predict_proba(X)[:, self.positive_]
         if hasattr(self.classifier_, "decision_function"):
-            return expit(self.classifier_.decision_function(X) * (1 if self.positive_ else -1))
+            for_second_class = self.classifier_.decision_function(X)
+            return expit(for_second_class if self.positive_ else -for_second_class)
         return (self.classifier_.predict(X) == self.classes_[self.positive_]).astype(float)

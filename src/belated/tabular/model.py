@@ -27,6 +27,7 @@ class TableModel:
 
     Attributes:
         estimator: The classifier. The ensemble reads raw columns itself, and any other gets them through `encoder`.
+        schema: What each column held in training, and how it was spelt.
         reference: Some training rows, by which a later table's columns are checked.
     """
 
@@ -39,6 +40,7 @@ class TableModel:
 
     @classmethod
     def fit(cls, estimator: Any, table: LabelledTable) -> Self:
+        """Fit a copy of one of belated's table classifiers on all the rows of a table."""
         estimator = clone(estimator).set_params(pos_label=True)
         if isinstance(estimator, IMLEnsemble):
             estimator.fit(table.features, table.is_positive, table.weights, table.groups)
@@ -46,7 +48,8 @@ class TableModel:
             return cls(estimator, table.schema, None, estimator.reference_)
         groups = np.arange(len(table.rows)) if table.groups is None else numbered(table.groups)
         encoder, X = Encoder.fit(table.features, table.is_positive, groups, np.random.RandomState(0))
-        return cls(estimator.fit(X, table.is_positive), table.schema, encoder, Reference.of(table.features))
+        estimator.fit(X, table.is_positive)
+        return cls(estimator, table.schema, encoder, Reference.of(table.features))
 
     @property
     def threshold_(self) -> float:
@@ -55,6 +58,7 @@ class TableModel:
 
     @property
     def feature_names_in_(self) -> np.ndarray:
+        """The columns that it reads, in the order that an array must have."""
         return np.array(self.schema.spec.names, object)
 
     @property
@@ -67,20 +71,20 @@ class TableModel:
         features = self._read(X)
         if features is not X:
             self.reference.warn(features)
-        return self.estimator.predict_proba(
-            features if self.encoder is None else self.encoder.transform(features.values)
-        )
+        if self.encoder is None:
+            return self.estimator.predict_proba(features)
+        return self.estimator.predict_proba(self.encoder.transform(features.values))
 
     def predict(self, X: Any) -> np.ndarray:
         """Which rows are flagged."""
         return self.predict_proba(X)[:, 1] > self.threshold_
 
     def reasons(self, X: Any) -> dict[str, np.ndarray]:
-        """As `IMLEnsemble.reasons`."""
+        """What each column added to each row's log-odds, as `IMLEnsemble.reasons` gives it."""
         return self._ensemble().reasons(self._read(X))
 
     def nearest_rows(self, X: Any, n: int = 3) -> Neighbours:
-        """As `IMLEnsemble.nearest_rows`, with the rows numbered as in the training file."""
+        """Each row's `n` nearest training rows of each class, numbered as in the training file."""
         return self._ensemble().nearest_rows(self._read(X), n)
 
     def alarms(self, X: Any) -> list[Alarm]:
