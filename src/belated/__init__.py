@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from belated.learners.bagging.model import OOB as OOB
     from belated.learners.bagging.model import ODaSC as ODaSC
     from belated.learners.hindsight.model import Hindsight as Hindsight
+    from belated.learners.protocol import Item as Item
+    from belated.learners.protocol import Label as Label
+    from belated.learners.protocol import StreamLearner as StreamLearner
     from belated.live.monitor import Monitor as Monitor
     from belated.stream.generate import generate as generate
     from belated.stream.replay import replay as replay
@@ -25,6 +28,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "errors",
     "Hindsight": "learners.hindsight.model",
+    "Item": "learners.protocol",
+    "Label": "learners.protocol",
+    "StreamLearner": "learners.protocol",
     "Monitor": "live.monitor",
     "OB": "learners.bagging.model",
     "OOB": "learners.bagging.model",

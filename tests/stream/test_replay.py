@@ -108,7 +108,7 @@ def test_awkward_columns_give_finite_scores_and_hide_no_signal(model):
         ({"event_time": [None, 3]}, "Row 1 has its event before its own time"),
         ({"time": [np.inf, 5]}, "Row 0 has no time"),
         ({"wait": "15"}, "wait must be a duration such as 15d"),
-        ({"model": belated.ODaSC}, "model must be"),
+        ({"model": 3}, "model must be"),
     ],
 )
 def test_bad_input_names_its_cause(change, message):

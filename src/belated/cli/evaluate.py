@@ -13,12 +13,16 @@ from belated.report.terminal import show, show_json, tell
 
 if TYPE_CHECKING:
     from belated.experiments.evaluate import Result
+    from belated.learners.base import Model
+
+# The demo's first tenth only warms the model up.
+_WARM_UP_DIVISOR = 10
 
 _model_options = shared.bundle(
     click.option(
         "--model",
         "names",
-        type=shared.MODEL_NAME,
+        type=shared.NameOrReference(shared.MODELS),
         multiple=True,
         help=f"May be repeated.  [default: {shared.DEFAULT_MODEL}]",
     ),
@@ -70,14 +74,16 @@ def evaluate(
     STREAM has the columns time, event_time (empty where there was no event), optionally id, and features.
     It is a file, a folder of parts, or a pattern in quotes, such as "exports/*.parquet".
     The events may instead be in a file of their own, and may be outcomes of several kinds.
+
+    --model MODULE:NAME imports your own model: a River or scikit-learn classifier, or a belated.StreamLearner.
     """
     from belated.evaluation.extras import Wishes
     from belated.evaluation.study import Asked
-    from belated.io.output import as_records, save_csv
+    from belated.io.output import save_csv
     from belated.learners.base import Offer, offers_of, require_offer
 
     how_to_read, rejects = reading.take_options(options)
-    models = shared.make_models(names, options)
+    models, terms = _models_and_terms(names, options)
     if explain and not predictions:
         raise InputError("--explain adds columns to the predictions. Give --predictions too.")
     if suspects:
@@ -85,22 +91,16 @@ def evaluate(
     if predictions and len(models) > 1:
         raise InputError("--predictions writes one model's scores. Give one --model.")
     shared.check_outputs([predictions, report, rejects], [path])
-    study = reading.study_file(
-        path, how_to_read, rejects, Asked(wait, options["horizon"], as_of), Wishes(rival, amount, by)
-    )
+    asked = Asked(wait, options["horizon"], as_of)
+    study = reading.study_file(path, how_to_read, rejects, asked, Wishes(rival, amount, by))
     study = replace(study, with_ids=bool(predictions or suspects))
-    result = belated.evaluate(
-        study, models, skip=skip, explain=explain, memory=memory, threads=threads, working=shared.working
-    )
+    with shared.prints_to_stderr():
+        result = belated.evaluate(
+            study, models, skip=skip, explain=explain, memory=memory, threads=threads, working=shared.working, **terms
+        )
     if predictions:
         save_csv(predictions, result.predictions())
-    listed = []
-    if suspects:
-        replay = next(result.replays[name] for name, model in models.items() if Offer.SUSPICION in model.offers)
-        ids = {} if result.stream.ids is None else {"id": result.stream.ids}
-        columns = {"row": result.stream.rows, **ids, "chance": replay.suspicion}
-        rows = replay.suspects(suspects)
-        listed = as_records({name: column[rows] for name, column in columns.items()})
+    listed = _list_suspects(result, models, suspects) if suspects else []
     _present(result, listed, as_json, report, path.name)
 
 
@@ -134,7 +134,7 @@ def demo(
 
     shared.check_outputs([out, report], [])
     seed = shape["seed"]
-    models = shared.make_models(names, shape)
+    models, terms = _models_and_terms(names, shape)
     asked = Asked(wait, shape.pop("horizon"))
     X, time, event_time = generate(items, seed=seed, **shape)
     tell(
@@ -147,8 +147,29 @@ def demo(
         save_csv(out, columns)
     table = RawTable([array_column(name, column) for name, column in columns.items()], np.arange(items))
     study = study_table(table, Options(keep=("time", "event_time")), asked)
-    result = belated.evaluate(replace(study, with_ids=False), models, skip=items // 10, working=shared.working)
+    study = replace(study, with_ids=False)
+    with shared.prints_to_stderr():
+        result = belated.evaluate(study, models, skip=items // _WARM_UP_DIVISOR, working=shared.working, **terms)
     _present(result, [], as_json, report, "A generated stream")
+
+
+def _models_and_terms(names: tuple[str, ...], options: dict[str, Any]) -> tuple[dict[str, Model], dict[str, Any]]:
+    """The models; and the options that belated's own are made with, if a user's model must be judged by them too."""
+    has_references = any(map(shared.is_reference, names))
+    terms = {name: options[name] for name in shared.HINDSIGHT_OPTIONS} if has_references else {}
+    with shared.prints_to_stderr():
+        return shared.make_models(names, options), terms
+
+
+def _list_suspects(result: Result, models: dict[str, Model], count: int) -> list[dict[str, object]]:
+    from belated.io.output import as_records
+    from belated.learners.base import Offer
+
+    replay = next(result.replays[name] for name, model in models.items() if Offer.SUSPICION in model.offers)
+    ids = {} if result.stream.ids is None else {"id": result.stream.ids}
+    columns = {"row": result.stream.rows, **ids, "chance": replay.suspicion}
+    rows = replay.suspects(count)
+    return as_records({name: column[rows] for name, column in columns.items()})
 
 
 def _present(result: Result, suspects: list[dict[str, object]], as_json: bool, report: Path | None, title: str) -> None:

@@ -3,13 +3,17 @@
 import json
 import time
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from belated.cli import reading, shared
 from belated.report.terminal import show, show_json, table, tell
+
+if TYPE_CHECKING:
+    from belated.experiments.standings import Report
 
 _runner_options = shared.bundle(
     click.option("--jobs", type=click.IntRange(1, 1_024), metavar="N", help="Processes.  [default: one for each core]"),
@@ -53,7 +57,7 @@ def tune(
     from belated.evaluation.study import Asked
     from belated.experiments.evaluate import asking, question_of
     from belated.experiments.grid import Runner
-    from belated.experiments.tune import early_part, has_both_classes, tune
+    from belated.experiments.tune import EXACT_DIGITS, early_part, has_both_classes, tune
     from belated.io.output import replacing
     from belated.report import streams, tuning
 
@@ -69,13 +73,12 @@ def tune(
         study = replace(study, durations=asked.fitted(early_history, how_to_read, float(early_history.time[-1])))
     tell(*filter(None, [study.durations.reason]))
     question = question_of(study, model.terms)
-    result = tune(
-        stream, extras, asking(model, question), question, early, set(fixed), Runner(jobs, scheduler), shared.working
-    )
+    runner = Runner(jobs, scheduler)
+    result = tune(stream, extras, asking(model, question), question, early, set(fixed), runner, shared.working)
     choice = {
         "model": name,
         "wait": result.choice.wait,
-        "horizon": describe_duration(question.horizon, digits=12),
+        "horizon": describe_duration(question.horizon, digits=EXACT_DIGITS),
         "settings": fixed | result.choice.settings,
     }
     if out:
@@ -99,28 +102,57 @@ def tune(
     help="Read the data here, and download nothing.",
 )
 @click.option("--seeds", type=click.IntRange(1, 1_000), metavar="N", help="[default: the paper's 30 or 20]")
+@click.option("--add", "added", metavar="MODULE:NAME", multiple=True, help="Run your own model too. May be repeated.")
 @_runner_options
 def reproduce(
-    paper: str, out: Path, data: Path | None, seeds: int | None, jobs: int | None, scheduler: str | None, as_json: bool
+    paper: str,
+    out: Path,
+    data: Path | None,
+    seeds: int | None,
+    added: tuple[str, ...],
+    jobs: int | None,
+    scheduler: str | None,
+    as_json: bool,
 ) -> None:
     """Rerun a paper's experiments, and write results.csv and report.html.
 
     Without --data, it downloads the paper's data from GitHub. An interrupted run resumes where it stopped.
+
+    --add imports a River or scikit-learn classifier, or a class or function that makes one; for odasc, a
+    belated.StreamLearner too. Its attribute grid, such as {"C": [0.1, 1, 10]}, gives the settings to tune.
     """
     from belated.experiments.grid import Runner
     from belated.experiments.reproduce import reproduce
+    from belated.learners.foreign.recipes import Recipe
 
     start = time.perf_counter()
-    page, missing = reproduce(paper, out, data, seeds, Runner(jobs, scheduler, out / "cells"), shared.working)
+    runner = Runner(jobs, scheduler, out / "cells")
+    with shared.prints_to_stderr():
+        recipes = [Recipe.load(reference) for reference in dict.fromkeys(added)]
+        report, missing = reproduce(paper, out, data, seeds, runner, shared.working, recipes)
     seconds = time.perf_counter() - start
     if as_json:
-        show_json({"verdicts": page.verdicts, "claims": page.parts[0].rows[1:], "missing": missing, "seconds": seconds})
+        show_json(_as_document(report) | {"missing": missing, "seconds": seconds})
     else:
-        header, *claims = page.parts[0].rows
-        show(
-            *page.verdicts,
-            "",
-            *table(header, claims),
-            "",
-            f"Wrote {out / 'results.csv'} and {out / 'report.html'} in {seconds:,.0f} s.",
-        )
+        show(*_as_lines(report), f"Wrote {out / 'results.csv'} and {out / 'report.html'} in {seconds:,.0f} s.")
+
+
+def _as_document(report: Report) -> dict[str, Any]:
+    _, *claims = report.claims
+    return {
+        "verdicts": report.page.verdicts,
+        "claims": claims,
+        "ranks": {each.metric: each.as_document() for each in report.standings},
+        "comparisons": [each._asdict() for each in report.comparisons],
+    }
+
+
+def _as_lines(report: Report) -> list[str]:
+    from belated.experiments.standings import comparison_rows
+
+    header, *claims = report.claims
+    lines = [*report.page.verdicts, "", *table(header, claims), ""]
+    for method, comparisons in groupby(report.comparisons, lambda comparison: comparison.method):
+        header, *rows = comparison_rows(list(comparisons))
+        lines += [f"{method}, by Wilcoxon's test after Holm's correction:", *table(header, rows, left=2), ""]
+    return lines

@@ -3,8 +3,9 @@
 import glob
 import inspect
 import json
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ from belated.report.terminal import progress_bar, tell
 
 if TYPE_CHECKING:
     from belated.learners.base import Model
+    from belated.learners.foreign.recipes import Recipe
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -37,7 +39,30 @@ class _FileOrParts(click.Path):
 PARTS = _FileOrParts(exists=True, allow_dash=True, path_type=Path)
 
 
+class NameOrReference(click.Choice[str]):
+    """The name of one of belated's models, or MODULE:NAME for the user's own. Nothing is imported here."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        super().__init__(list(names), case_sensitive=False)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return value if is_reference(value) else super().convert(value, param, ctx)
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        return f"[{'|'.join(self.choices)}|MODULE:NAME]"
+
+    def get_invalid_choice_message(self, value: Any, ctx: click.Context | None) -> str:
+        return f"{super().get_invalid_choice_message(value, ctx)} For a model of your own, give MODULE:NAME."
+
+
+def is_reference(name: str) -> bool:
+    """Whether a model's name is MODULE:NAME."""
+    return ":" in name
+
+
 def bundle(*options: Decorator) -> Decorator:
+    """Several options as one decorator. `--help` lists them in this order."""
+
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         for option in reversed(options):
             command = option(command)
@@ -47,29 +72,45 @@ def bundle(*options: Decorator) -> Decorator:
 
 
 def _parse_share(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
     try:
-        return None if text is None else float(text.rstrip("% ")) / (100 if "%" in text else 1)
+        number = float(text.rstrip("% "))
     except ValueError:
         raise click.BadParameter("give a share such as 0.1 or 10%.") from None
+    return number / 100 if "%" in text else number
 
 
 def _take_tuned(context: click.Context, option: click.Parameter, path: Path | None) -> None:
     """What `belated tune` chose becomes the command's defaults."""
-    if path:
-        try:
-            tuned, context.meta["tuned file"] = json.loads(path.read_bytes()), path
-            context.meta["tuned settings"] = [f"{name}={value}" for name, value in tuned["settings"].items()]
-            context.default_map = {"names": [tuned["model"]], "name": tuned["model"], "wait": str(tuned["wait"])}
-            context.default_map |= {"horizon": str(tuned["horizon"])} if "horizon" in tuned else {}
-        except ValueError, KeyError, TypeError, AttributeError, RecursionError:
-            raise click.BadParameter("give a file that belated tune --out wrote.") from None
+    if not path:
+        return
+    try:
+        tuned = json.loads(path.read_bytes())
+        # Only the user may name a module to import, never a file.
+        model = MODEL_NAME.convert(tuned["model"], option, context)
+        settings = [f"{name}={value}" for name, value in tuned["settings"].items()]
+        defaults = {"names": [model], "name": model, "wait": str(tuned["wait"])}
+        if "horizon" in tuned:
+            defaults["horizon"] = str(tuned["horizon"])
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError, click.BadParameter:
+        raise click.BadParameter("give a file that belated tune --out wrote.") from None
+    context.meta["tuned file"] = path
+    context.meta["tuned settings"] = settings
+    context.default_map = defaults
+
+
+def _after_tuned_settings(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> tuple[str, ...]:
+    return (*context.meta.get("tuned settings", ()), *given)
 
 
 def share_option(name: str, help: str) -> Decorator:
+    """An option that takes a share, such as 0.1 or 10%."""
     return click.option(name, metavar="SHARE", callback=_parse_share, help=help)
 
 
 def columns_option(name: str, help: str) -> Decorator:
+    """An option that takes a column's name, and may be repeated."""
     return click.option(name, metavar="COL", multiple=True, help=f"{help} May be repeated.")
 
 
@@ -102,7 +143,7 @@ wait_option = click.option(
 settings_option = click.option(
     "--set",
     "settings",
-    callback=lambda context, option, given: (*context.meta.get("tuned settings", ()), *given),
+    callback=_after_tuned_settings,
     metavar="NAME=VALUE",
     multiple=True,
     help="A model setting, such as n_trees=40.",
@@ -149,42 +190,98 @@ def _check_outputs_beside_parts(outputs: list[Path], source: Path) -> None:
     from belated.io.folders import find_parts, has_parts, would_be_part
     from belated.io.output import check_output
 
-    for output in outputs if has_parts(source) else ():
+    if not has_parts(source):
+        return
+    for output in outputs:
         check_output(output, find_parts(source))
         if would_be_part(output, source):
             raise InputError(f"The next run would take {output} for a part of {source}. Write it somewhere else.")
 
 
 def make_models(names: tuple[str, ...], options: dict[str, Any]) -> dict[str, Model]:
-    """Make the models, and take their options out of a command's; but for the horizon, which judging needs too."""
+    """Make the stream models that a command was given.
+
+    Args:
+        names: Those of belated's own models, or MODULE:NAME. With none, the default model is made.
+        options: The command's. The models' options are taken out, but for the horizon, which judging needs too.
+
+    Returns:
+        The models by name, in the order given.
+    """
     from belated.learners.base import Offer, offers_of, require_offer
 
-    names, settings, seed = names or (DEFAULT_MODEL,), options.pop("settings"), options.pop("seed")
-    chosen = {key: options.pop(key) for key in HINDSIGHT_OPTIONS}
-    if any(value is not None for name, value in chosen.items() if name != "horizon"):
-        require_offer(offers_of(getattr(belated, MODELS[name]) for name in names), Offer.CHANCES)
-    options["horizon"] = chosen["horizon"] or dict(map(parse_setting, settings)).get("horizon")
-    return configure({name: MODELS[name] for name in names}, settings, seed=seed, **chosen)
+    names = names or (DEFAULT_MODEL,)
+    settings = dict(map(parse_setting, options.pop("settings")))
+    seed = options.pop("seed")
+    terms = {name: options.pop(name) for name in HINDSIGHT_OPTIONS}
+    options["horizon"] = terms["horizon"] or settings.get("horizon")
+
+    classes = {name: getattr(belated, MODELS[name]) for name in names if not is_reference(name)}
+    recipes = load_recipes(names)
+    has_budget_or_costs = any(value is not None for name, value in terms.items() if name != "horizon")
+    if has_budget_or_costs and not recipes:
+        require_offer(offers_of(classes.values()), Offer.CHANCES)
+
+    own_settings = share_out(settings, classes, recipes)
+    models = {name: configure(kind, own_settings[name], seed=seed, **terms) for name, kind in classes.items()}
+    for name, recipe in recipes.items():
+        from belated.learners.foreign.model import as_stream_model
+
+        models[name] = as_stream_model(recipe.make(seed, own_settings[name]), name)
+        options["horizon"] = options["horizon"] or models[name].terms.horizon
+    return {name: models[name] for name in names}
 
 
-def configure(classes: dict[str, str], settings: tuple[str, ...], **defaults: Any) -> dict[str, Any]:
-    """An instance of each of the package's named classes, with those of the settings that it has."""
-    kinds = {name: getattr(belated, kind) for name, kind in classes.items()}
-    known = {name: list(inspect.signature(kind).parameters) for name, kind in kinds.items()}
-    choices = list(dict.fromkeys(setting for each in known.values() for setting in each))
-    given = dict(map(parse_setting, settings))
-    if unknown := [setting for setting in given if setting not in choices]:
-        raise InputError(f"--set names {unknown[0]!r}, but the settings here are {', '.join(choices)}.")
-    values = {key: value for key, value in defaults.items() if value is not None} | given
-    return {name: kind(**{key: values[key] for key in known[name] if key in values}) for name, kind in kinds.items()}
+def load_recipes(names: Iterable[str]) -> dict[str, Recipe]:
+    """Import each of the names that is MODULE:NAME."""
+    references = list(filter(is_reference, names))
+    if not references:
+        return {}
+    from belated.learners.foreign.recipes import Recipe
+
+    return {reference: Recipe.load(reference) for reference in references}
+
+
+def share_out(
+    settings: Mapping[str, Any], classes: Mapping[str, type], recipes: Mapping[str, Recipe]
+) -> dict[str, dict[str, Any]]:
+    """By each model's name, those of the settings that it has. A setting that no model has is refused."""
+    accepted = {name: list(inspect.signature(kind).parameters) for name, kind in classes.items()}
+    accepted |= {name: recipe.accepted(settings) for name, recipe in recipes.items()}
+    choices = list(dict.fromkeys(setting for each in accepted.values() for setting in each))
+    for setting in settings:
+        if setting not in choices:
+            raise InputError(f"--set names {setting!r}, but the settings here are {', '.join(choices) or 'none'}.")
+    return {name: {key: settings[key] for key in settings if key in accepted[name]} for name in accepted}
+
+
+def configure(kind: type, settings: Mapping[str, Any], **defaults: Any) -> Any:
+    """An instance of one of belated's classes. It gets the settings, and those of the defaults that it takes."""
+    parameters = inspect.signature(kind).parameters
+    taken = {name: value for name, value in defaults.items() if name in parameters and value is not None}
+    return kind(**{**taken, **settings})
 
 
 def parse_setting(setting: str) -> tuple[str, Any]:
-    name, _, value = (part.strip() for part in setting.partition("="))
-    for kind in (int, float):
+    """The name and the value of one `--set`. A value is a number, true or false, or else text.
+
+    >>> parse_setting("n-trees=40")
+    ('n_trees', 40)
+    """
+    name, _, value = setting.partition("=")
+    return name.strip().replace("-", "_"), _parse_value(value.strip())
+
+
+def _parse_value(text: str) -> Any:
+    for number_type in (int, float):
         with suppress(ValueError):
-            return name.replace("-", "_"), kind(value)
-    return name.replace("-", "_"), {"true": True, "false": False}.get(value.lower(), value)
+            return number_type(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def prints_to_stderr() -> AbstractContextManager[Any]:
+    """While a user's model runs, so that what it prints does not mix with the results."""
+    return redirect_stdout(sys.stderr)
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+import belated
 from belated.cli import reading, shared
 from belated.errors import InputError
 from belated.report.terminal import show, show_csv, show_json, tell
@@ -39,7 +40,14 @@ def table() -> None:
 
 @table.command()
 @_training_options
-@click.option("--model", "names", type=_MODEL_NAME, multiple=True, default=["ensemble"], help="May be repeated.")
+@click.option(
+    "--model",
+    "names",
+    type=shared.NameOrReference(MODELS),
+    multiple=True,
+    default=["ensemble"],
+    help="May be repeated.",
+)
 @click.option("--folds", type=click.IntRange(2, 100), default=5, help="Fewer are used if a class is too small.")
 @click.option("--repeats", type=click.IntRange(1, 1_000), default=4, help="With --time there is only one.")
 @click.option("--predictions", type=shared.OUTPUT, metavar="OUT.csv", help="Write each row's held-out score there.")
@@ -54,7 +62,10 @@ def cv(
     as_json: bool,
     **options: Any,
 ) -> None:
-    """Cross-validate, beside kNN and logistic regression."""
+    """Cross-validate, beside kNN and logistic regression.
+
+    --model MODULE:NAME imports your own scikit-learn or River classifier. Its threshold is set as the ensemble's is.
+    """
     from belated.evaluation.tables.crossval import cross_validate
     from belated.evaluation.tables.hidden_groups import try_hidden_groups
     from belated.evaluation.tables.splits import make_splits
@@ -64,7 +75,7 @@ def cv(
     shared.check_outputs([predictions, report, options["rejects"]], [options["path"]])
     estimators, data = _prepare(names, seed, **options)
     splits = make_splits(data, folds, repeats, seed)
-    with shared.working("Fitting", len(splits)) as advance:
+    with shared.working("Fitting", len(splits)) as advance, shared.prints_to_stderr():
         result = cross_validate(data, estimators, splits, seed, with_importances=bool(report), progress=advance)
         hidden = try_hidden_groups(data, estimators, folds, seed)
     if predictions:
@@ -154,16 +165,50 @@ def _prepare(
 
     goal = {name: given.pop(name) for name in _GOAL_OPTIONS}
     options, rejects = reading.take_options(given)
-    if (given["weight"] or any(value is not None for value in goal.values())) and set(names) != {"ensemble"}:
-        raise InputError(
-            "Only the ensemble takes costs, --recall, --precision, --budget and row weights. "
-            "Leave them out, or use --model ensemble."
-        )
-    estimators = shared.configure({name: MODELS[name] for name in names}, settings, random_state=seed, **goal)
-    has_goal = "ensemble" in estimators and estimators["ensemble"].goal().is_stated
+    if given["weight"] or any(value is not None for value in goal.values()):
+        _refuse_fixed_thresholds(names)
+    with shared.prints_to_stderr():
+        estimators, has_goal = _make_estimators(names, dict(map(shared.parse_setting, settings)), seed, goal)
+    if given["weight"]:
+        _tell_of_unweighted(estimators)
     reader, data = study_labelled(path, Labelling(**given, positive=options.positive), options, has_goal)
     reader.finish()
     tell(table_line(data.is_positive), *schema_lines(data.schema))
     reading.account_for({str(path): reader}, rejects)
     reading.require_sound_rows(len(data.rows))
     return estimators, data
+
+
+def _refuse_fixed_thresholds(names: tuple[str, ...]) -> None:
+    if any(name != "ensemble" and not shared.is_reference(name) for name in names):
+        raise InputError(
+            "Only the ensemble, or a model of your own, takes costs, --recall, --precision, --budget and row weights. "
+            "Leave them out, or use --model ensemble."
+        )
+
+
+def _make_estimators(
+    names: tuple[str, ...], settings: dict[str, Any], seed: int, goal_options: dict[str, Any]
+) -> tuple[dict[str, Any], bool]:
+    """The estimators by name, and whether the user has stated a goal for their thresholds."""
+    from belated.evaluation.tables.foreign import ForeignEstimator
+    from belated.learners.foreign.tables import TableClassifier
+    from belated.tabular.thresholds import Goal
+
+    classes = {name: getattr(belated, MODELS[name]) for name in names if not shared.is_reference(name)}
+    recipes = shared.load_recipes(names)
+    own_settings = shared.share_out(settings, classes, recipes)
+    estimators = {
+        name: shared.configure(kind, own_settings[name], random_state=seed, **goal_options)
+        for name, kind in classes.items()
+    }
+    goal = estimators["ensemble"].goal() if "ensemble" in estimators else Goal(**goal_options)
+    for name, recipe in recipes.items():
+        estimators[name] = ForeignEstimator(TableClassifier(recipe, seed, own_settings[name]), goal)
+    return {name: estimators[name] for name in names}, goal.is_stated
+
+
+def _tell_of_unweighted(estimators: dict[str, Any]) -> None:
+    for name, estimator in estimators.items():
+        if shared.is_reference(name) and not estimator.classifier.weight_argument:
+            tell(f"{name} takes no sample_weight. The weights set its calibration and threshold, but not its fit.")

@@ -30,6 +30,7 @@ class Result(CommandResult):
     """What `belated forecast` prints. It shows as that text, and is a mapping with the keys of `--json`.
 
     Attributes:
+        forecast: The totals and the cohorts.
         notes: What was decided about the durations, or left out.
     """
 
@@ -40,6 +41,7 @@ class Result(CommandResult):
         return "\n".join(map(printable, self.lines()))
 
     def lines(self) -> list[str]:
+        """The lines that the command prints."""
         return forecasts.as_lines(self.forecast, self.notes)
 
     def save_report(self, path: str | os.PathLike[str], title: str = "Forecast") -> None:
@@ -85,6 +87,9 @@ def forecast(
         working: Makes a progress bar, given a description and a total.
         reading: The command's reading options, as for `evaluate`, such as `events="outcomes.csv"`.
 
+    Returns:
+        The `total` and the `cohorts`, each with the events `seen`, those `to_come`, and an `interval` for the latter.
+
     >>> import belated, pandas
     >>> X, time, event_time = belated.generate(5_000)
     >>> frame = pandas.DataFrame(X).assign(time=time, event_time=event_time)
@@ -112,10 +117,13 @@ def forecast_study(
     request = Request.read(stream.history, study.scan.reader.options, horizon, study.as_of, within, period)
     model, history = stream.prepare(Hindsight(horizon=horizon, seed=seed))
     rows = request.arrived(history, np.arange(len(history.time)))
-    history = history if len(rows) == len(history.time) else history.select(rows)
-    with working("Replaying", len(rows)) if working else nullcontext(None) as advance:
+    if len(rows) < len(history.time):
+        history = history.select(rows)
+    bar = working("Replaying", len(rows)) if working else nullcontext(None)
+    with bar as advance:
         score = replay_history(model, history, wait, progress=advance).score
-    return Result(forecast_history(history, score, request, extras.select(rows)), [reason] if reason else [])
+    made = forecast_history(history, score, request, extras.select(rows))
+    return Result(made, [reason] if reason else [])
 
 
 def forecast_state(
@@ -129,6 +137,5 @@ def forecast_state(
             )
     made = monitor.remembered().forecast(options, asked.as_of, within, period, wishes.amount, wishes.by)
     forgotten = monitor.counts()["forgotten"]
-    return Result(
-        made, [f"The state has forgotten its first {forgotten:,} items, which are left out."] * bool(forgotten)
-    )
+    notes = [f"The state has forgotten its first {forgotten:,} items, which are left out."] if forgotten else []
+    return Result(made, notes)

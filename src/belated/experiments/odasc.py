@@ -1,6 +1,7 @@
 """The protocol of the ODaSC paper's section VI."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,130 +15,246 @@ from belated.errors import InputError
 from belated.evaluation.baseline import size_rule
 from belated.evaluation.metrics import confidence_error, doubt_error, faded_recalls, measure
 from belated.experiments.grid import Cell
+from belated.experiments.parcels import Parcel
 from belated.features.categories import RowMaker
 from belated.features.step import NEGATIVE, SCORE
 from belated.learners.bagging.confidence import ConfidenceEstimator
 from belated.learners.bagging.forest import GRACE_PERIOD, Forest, vote
 from belated.learners.bagging.model import ODaSC
 from belated.learners.bagging.sampling import Sampler
+from belated.learners.base import Model
+from belated.learners.foreign.model import ForeignModel, as_stream_model
+from belated.learners.foreign.recipes import Recipe, describe_settings
 from belated.learners.hindsight.model import Hindsight
 from belated.stream import commit_guru
+from belated.stream.arrivals import for_stream
 from belated.stream.files import read_stream
 from belated.stream.history import History, time_order
 from belated.stream.reading import Stream
 from belated.stream.replay import replay_history
 from belated.stream.schedule import Schedule
+from belated.tabular.base import one_blas_thread
 
 PAPERS_METHODS = ("odasc", "odasc-opt", "odasc-flt", "odasc-rnd", "oob", "ob")
 METHODS = (*PAPERS_METHODS, "hindsight", "size-rule")
-WAIT, ITEMS, TUNING_ITEMS = 15 * DAY, 10_000, 2_000
-SIZES, DECAYS, DELTAS = (5, 10, 20, 30, 40), (0.9, 0.95, 0.99, 0.999), (0.8, 0.9)
+# The first is told which labels are right, and the second never sees the wrong ones.
+ORACLES = ("odasc-opt", "odasc-flt")
+_WITHOUT_CONFIDENCE = ("oob", "ob")
+_WITH_ESTIMATED_CONFIDENCE = ("odasc", "odasc-flt")
+
+SEEDS = 30
+WAIT = 15 * DAY
+ITEMS = 10_000
+# Settings are chosen on so many first items, and judged on the rest.
+TUNING_ITEMS = 2_000
+# The paper's grid.
+SIZES = (5, 10, 20, 30, 40)
+DECAYS = (0.9, 0.95, 0.99, 0.999)
+DELTAS = (0.8, 0.9)
+# A curve of the G-mean keeps one point for so many items.
 CURVE_STEP = 20
+_MAJORITY = 0.5
 
 
 class Setting(NamedTuple):
+    """A point of the paper's grid."""
+
     n_trees: int
     decay: float
     delta: float
 
 
 class _Run(NamedTuple):
+    """What a method said of each item with one seed, and the error of its label confidence, if it has one."""
+
     score: np.ndarray
     flag: np.ndarray
     rmse: float | None = None
 
 
 def read(path: Path) -> History:
-    """The first 10,000 valid rows, in time order."""
+    """One of the paper's streams: its first 10,000 valid rows, in time order."""
     history = read_stream(path, Options(preset="commit-guru")).history.select(slice(ITEMS))
     history = history.select(time_order(history.time))
-    if len(np.unique(np.isnan(history.event_time[TUNING_ITEMS:]))) < 2:
+    judged = _truth(history)[TUNING_ITEMS:]
+    if judged.all() or not judged.any():
         raise InputError(f"{path} needs rows of both classes after its first {TUNING_ITEMS:,}. Use the whole file.")
     return history
 
 
 def cells(streams: dict[str, History], seeds: int) -> list[Cell]:
+    """A cell for each stream and each of `METHODS`."""
     return [Cell(run_method, (name, history, method, seeds)) for name, history in streams.items() for method in METHODS]
 
 
+def check_added(recipe: Recipe) -> list[str]:
+    """Refuse a user's method that this protocol can't run, and give notes on one that it can."""
+    models = [_added_model(recipe, 0, settings) for settings in recipe.grid()]
+    notes = [note for model in models if isinstance(model, ForeignModel) for note in model.notes()]
+    return list(dict.fromkeys(notes))
+
+
+def added_cells(streams: dict[str, History], parcels: Sequence[Parcel], seeds: int) -> list[Cell]:
+    """A cell for each stream and each method of the user's."""
+    return [Cell(run_added, (name, history, seeds), parcel) for name, history in streams.items() for parcel in parcels]
+
+
 def run_method(dataset: str, history: History, method: str, seeds: int) -> dict[str, Any]:
-    """A row of results for each seed, and the mean G-mean over time."""
-    truth, chosen = np.isfinite(history.event_time), {}
-    stream = Stream(history, np.arange(len(truth)), Schema(preset="commit-guru"))
+    """Tune and run one of `METHODS` on one stream.
+
+    Returns:
+        "rows", with the figures of each seed; and "curve", the mean G-mean over time.
+    """
+    chosen = {}
     if method == "size-rule":
-        runs = [_Run(*size_rule(history.features.column(commit_guru.SIZE), "")[:2])] * seeds
+        rule = size_rule(history.features.column(commit_guru.SIZE), commit_guru.SIZE)
+        runs = [_Run(rule.score, rule.flag)] * seeds
     elif method == "hindsight":
-        runs = [_run_hindsight(*stream.prepare(Hindsight(seed=seed))) for seed in range(seeds)]
+        runs = [_replay(Hindsight(seed=seed), history) for seed in range(seeds)]
     else:
-        variant = Variant(stream.prepare(ODaSC())[1], method)
+        _, prepared = _as_stream(history).prepare(ODaSC())
+        variant = Variant(prepared, method)
         gmeans = variant.search(seeds)
         best = max(gmeans, key=gmeans.__getitem__)
-        runs, chosen = [variant.run(best, seed) for seed in range(seeds)], best._asdict()
+        runs = [variant.run(best, seed) for seed in range(seeds)]
+        chosen = best._asdict()
+    return _cell_result(dataset, history, method, runs, chosen)
+
+
+def run_added(recipe: Recipe, dataset: str, history: History, seeds: int) -> dict[str, Any]:
+    """As `run_method`, for a user's method, which is tuned on its own grid by the same rule."""
+    early = history.select(slice(TUNING_ITEMS))
+
+    def early_gmean(settings: dict[str, Any]) -> float:
+        early_runs = [_replay(_added_model(recipe, seed, settings), early) for seed in range(seeds)]
+        return sum(_mean_gmean(_truth(early), run.flag) for run in early_runs) / seeds
+
+    grid = recipe.grid()
+    with one_blas_thread():
+        best = max(grid, key=early_gmean) if len(grid) > 1 else grid[0]
+        runs = [_replay(_added_model(recipe, seed, best), history) for seed in range(seeds)]
+    return _cell_result(dataset, history, recipe.name, runs, {"settings": describe_settings(best)})
+
+
+def _added_model(recipe: Recipe, seed: int, settings: dict[str, Any]) -> Model:
+    return as_stream_model(recipe.make(seed, settings), recipe.name)
+
+
+def _truth(history: History) -> np.ndarray:
+    return np.isfinite(history.event_time)
+
+
+def _as_stream(history: History) -> Stream:
+    return Stream(history, np.arange(len(history.time)), Schema(preset="commit-guru"))
+
+
+def _replay(model: Model, history: History) -> _Run:
+    stream = _as_stream(history)
+    model, prepared = stream.prepare(for_stream(model, stream))
+    result = replay_history(model, prepared, WAIT)
+    has_confidence = (result.doubt > 0).any()
+    rmse = doubt_error(history.time, history.event_time, result.doubt) if has_confidence else None
+    return _Run(result.score, result.flag, rmse)
+
+
+def _faded_gmeans(truth: np.ndarray, flag: np.ndarray) -> np.ndarray:
+    """The G-mean after each item; NaN until both classes have come."""
+    return np.sqrt(faded_recalls(truth, flag).prod(axis=0))
+
+
+def _mean_gmean(truth: np.ndarray, flag: np.ndarray) -> float:
+    gmeans = _faded_gmeans(truth, flag)
+    defined = gmeans[~np.isnan(gmeans)]
+    return float(defined.sum()) / max(len(defined), 1)
+
+
+def _cell_result(
+    dataset: str, history: History, method: str, runs: list[_Run], chosen: dict[str, Any]
+) -> dict[str, Any]:
+    truth = _truth(history)
     rows = []
-    for seed, (score, flag, rmse) in enumerate(runs):
-        metrics = measure(truth, score, flag, TUNING_ITEMS)
-        figures = {key: metrics[key] for key in ("gmean", "recall_1", "recall_0", "auc")} | {"rmse": rmse}
-        rows.append(
-            {"dataset": dataset, "method": method, "seed": seed, **figures, **dict.fromkeys(Setting._fields), **chosen}
-        )
-    curves = [np.sqrt(faded_recalls(truth, run.flag).prod(axis=0))[TUNING_ITEMS::CURVE_STEP] for run in runs]
+    for seed, run in enumerate(runs):
+        metrics = measure(truth, run.score, run.flag, TUNING_ITEMS)
+        figures = {key: metrics[key] for key in ("gmean", "recall_1", "recall_0", "auc")}
+        settings = dict.fromkeys(Setting._fields) | chosen
+        rows.append({"dataset": dataset, "method": method, "seed": seed, **figures, "rmse": run.rmse, **settings})
+    curves = [_faded_gmeans(truth, run.flag)[TUNING_ITEMS::CURVE_STEP] for run in runs]
     return {"rows": rows, "curve": np.mean(curves, axis=0).tolist()}
 
 
-def _run_hindsight(model: Any, history: History) -> _Run:
-    result = replay_history(model, history, WAIT)
-    return _Run(result.score, result.flag, doubt_error(history.time, history.event_time, result.doubt))
-
-
 class Variant:
-    """One of the paper's methods on one stream. The schedule is made once, and the confidence once for each δ."""
+    """One of the paper's methods on one stream. The schedule is made once, and the confidence once for each δ.
+
+    Args:
+        history: In time order, with the paper's features.
+        method: One of `PAPERS_METHODS`.
+
+    Attributes:
+        truth: Which items have an event in the end.
+        turns, rows: The labels and items that the method sees, in order, and the features of each.
+        is_right: Which of the turns are not wrong labels.
+    """
 
     def __init__(self, history: History, method: str) -> None:
-        self.method, self.truth, spec = method, np.isfinite(history.event_time), history.features.spec
-        step = Schedule(len(spec.names), WAIT).admit(history.features.values, history.time, history.endings())
-        is_right = ~((step.turns["role"] == NEGATIVE) & self.truth[step.turns["item"]])
-        kept = is_right | (method != "odasc-flt")
-        self.turns, self.rows, self.is_right = step.turns[kept], RowMaker(spec).rows(step)[kept], is_right[kept]
+        self.method = method
+        self.truth = _truth(history)
+        spec = history.features.spec
+        n_features = len(spec.names)
+        step = Schedule(n_features, WAIT).admit(history.features.values, history.time, history.endings())
+        is_wrong = (step.turns["role"] == NEGATIVE) & self.truth[step.turns["item"]]
+        is_seen = ~is_wrong if method == "odasc-flt" else np.ones(len(is_wrong), bool)
+        self.turns = step.turns[is_seen]
+        self.rows = RowMaker(spec).rows(step)[is_seen]
+        self.is_right = ~is_wrong[is_seen]
+
         self.decays = (1.0,) if method == "ob" else DECAYS
-        self.deltas = (1.0,) if method in ("ob", "oob") else DELTAS
-        self._estimated = {
-            delta: ConfidenceEstimator(len(spec.names), ODaSC.max_clusters, delta).confidence(self.turns, self.rows)
-            for delta in (DELTAS if method in ("odasc", "odasc-flt") else ())
-        }
+        self.deltas = (1.0,) if method in _WITHOUT_CONFIDENCE else DELTAS
+        self._estimated_confidence = {}
+        if method in _WITH_ESTIMATED_CONFIDENCE:
+            for delta in DELTAS:
+                estimator = ConfidenceEstimator(n_features, ODaSC.max_clusters, delta)
+                self._estimated_confidence[delta] = estimator.confidence(self.turns, self.rows)
 
     def search(self, seeds: int) -> dict[Setting, float]:
         """The mean G-mean of each setting on the first items. Small forests are read off the largest."""
-        count, gmeans = min(TUNING_ITEMS, len(self.truth)), dict[Setting, float]()
+        n_items = min(TUNING_ITEMS, len(self.truth))
+        gmeans: dict[Setting, float] = defaultdict(float)
         for decay, delta, seed in product(self.decays, self.deltas, range(seeds)):
-            for size, score in self._scores(Setting(max(SIZES), decay, delta), seed, count, SIZES):
-                gmean = np.sqrt(faded_recalls(self.truth[:count], score > 0.5).prod(axis=0))
-                setting, defined = Setting(size, decay, delta), gmean[~np.isnan(gmean)]
-                gmeans[setting] = gmeans.get(setting, 0.0) + float(defined.sum()) / max(len(defined), 1) / seeds
-        return gmeans
+            ballots = self._ballots(Setting(max(SIZES), decay, delta), seed, n_items)
+            for size in SIZES:
+                flag = vote(ballots[:size], n_items) > _MAJORITY
+                gmeans[Setting(size, decay, delta)] += _mean_gmean(self.truth[:n_items], flag) / seeds
+        return dict(gmeans)
 
     def run(self, setting: Setting, seed: int) -> _Run:
-        [(_, score)] = self._scores(setting, seed, len(self.truth), (setting.n_trees,))
-        labels = self.turns["role"] != SCORE
-        rmse = confidence_error(self.is_right[labels], self._confidence(setting.delta, seed)[labels])
-        return _Run(score, score > 0.5, None if self.method in ("ob", "oob") else rmse)
+        """The whole stream, with one setting and seed."""
+        n_items = len(self.truth)
+        score = vote(self._ballots(setting, seed, n_items), n_items)
+        rmse = None
+        if self.method not in _WITHOUT_CONFIDENCE:
+            is_label = self.turns["role"] != SCORE
+            confidence = self._confidence(setting.delta, seed)
+            rmse = confidence_error(self.is_right[is_label], confidence[is_label])
+        return _Run(score, score > _MAJORITY, rmse)
 
-    def _scores(
-        self, setting: Setting, seed: int, count: int, sizes: tuple[int, ...]
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        end = np.flatnonzero(self.turns["role"] == SCORE)[count - 1] + 1
-        weights = Sampler(*setting, seed).weights(self.turns[:end], self._confidence(setting.delta, seed))
+    def _ballots(self, setting: Setting, seed: int, n_items: int) -> np.ndarray:
+        """What each tree says of the first items."""
+        n_turns = np.flatnonzero(self.turns["role"] == SCORE)[n_items - 1] + 1
+        turns = self.turns[:n_turns]
+        weights = Sampler(*setting, seed).weights(turns, self._confidence(setting.delta, seed))
         # A split takes a grace period's weight, so these trees cannot use more leaves than this.
-        most_leaves = min(
-            ODaSC.max_leaves, int(weights[self.turns["role"][:end] != SCORE].sum(axis=0).max() / GRACE_PERIOD) + 1
-        )
+        most_weight = weights[turns["role"] != SCORE].sum(axis=0).max()
+        most_leaves = min(ODaSC.max_leaves, int(most_weight / GRACE_PERIOD) + 1)
         forest = Forest(setting.n_trees, self.rows.shape[1], most_leaves)
-        ballots = forest.ballots(count)
-        forest.run(range(setting.n_trees), self.turns[:end], self.rows[:end], weights, ballots)
-        return ((size, vote(ballots[:size], count)) for size in sizes)
+        ballots = forest.ballots(n_items)
+        forest.run(range(setting.n_trees), turns, self.rows[:n_turns], weights, ballots)
+        return ballots
 
     def _confidence(self, delta: float, seed: int) -> np.ndarray:
         if self.method == "odasc-rnd":
             return np.random.default_rng(seed).random(len(self.turns))
         if self.method == "odasc-opt":
-            return self.is_right * 1.0
-        return self._estimated.get(delta, np.ones(len(self.turns)))
+            return self.is_right.astype(float)
+        if self.method in _WITH_ESTIMATED_CONFIDENCE:
+            return self._estimated_confidence[delta]
+        return np.ones(len(self.turns))

@@ -2,120 +2,189 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from belated.experiments.odasc import CURVE_STEP, METHODS, PAPERS_METHODS, TUNING_ITEMS
+from belated.experiments.odasc import CURVE_STEP, METHODS, ORACLES, PAPERS_METHODS, TUNING_ITEMS
 from belated.experiments.odasc_published import PUBLISHED
-from belated.experiments.significance import LEVEL, holm, rank_methods, wilcoxon
+from belated.experiments.significance import LEVEL, compare, holm, wilcoxon
+from belated.experiments.standings import Report, Standings, added_verdict, charted, comparison_part
 from belated.report import charts
 from belated.report.page import Page, Part
 from belated.stream.history import History
 
+_TITLE = "ODaSC (Song, Li, Minku and Yao, 2022), reproduced"
+_BRACKETS = "The paper's figures are in brackets."
+_WITH_CONFIDENCE = ("odasc", "odasc-rnd", "hindsight")
+_WITH_RECALLS_AND_CURVES = ("odasc", "oob", "hindsight", "size-rule")
+
+
+class _Column(NamedTuple):
+    metric: str
+    method: str
+
+
+class _Claim(NamedTuple):
+    text: str
+    finding: str
+    holds: bool
+
 
 class _Results:
-    """Means over the seeds. A column is named by its metric and method, such as "gmean odasc"."""
+    """The cells' figures, as means over the seeds."""
 
     def __init__(self, cells: list[dict[str, Any]]) -> None:
-        self.cells = {(cell["rows"][0]["dataset"], cell["rows"][0]["method"]): cell for cell in cells}
+        self.cells = {}
+        for cell in cells:
+            first_row = cell["rows"][0]
+            self.cells[first_row["dataset"], first_row["method"]] = cell
         self.datasets = list(dict.fromkeys(dataset for dataset, _ in self.cells))
 
-    def __getitem__(self, column: str) -> np.ndarray:
-        metric, method = column.split()
-        return np.array([np.mean([row[metric] for row in self.cells[name, method]["rows"]]) for name in self.datasets])
+    def ours(self, metric: str, method: str) -> np.ndarray:
+        """A figure for each stream; NaN where a seed has none."""
+        by_stream = [[row[metric] for row in self.cells[name, method]["rows"]] for name in self.datasets]
+        return np.array([np.array(figures, float).mean() for figures in by_stream])
 
-    def published(self, column: str) -> np.ndarray:
-        return np.array([PUBLISHED[name].get(column, np.nan) for name in self.datasets])
+    def published(self, metric: str, method: str) -> np.ndarray:
+        """The paper's figure for each stream; NaN where it gives none."""
+        return np.array([PUBLISHED[name].get(f"{metric} {method}", np.nan) for name in self.datasets])
 
-    def rows(self, columns: Sequence[str], headings: Sequence[str]) -> list[list[str]]:
-        pairs = [[np.r_[each, each.mean()] for each in (self[column], self.published(column))] for column in columns]
-        cells = [
-            [f"{a:.3f}" if np.isnan(b) else f"{a:.3f} ({b:.3f})" for a, b in zip(*pair, strict=True)] for pair in pairs
-        ]
-        return [["stream", *headings], *map(list, zip([*self.datasets, "mean"], *cells, strict=True))]
+    def gmeans(self, methods: Sequence[str]) -> dict[str, np.ndarray]:
+        return {method: self.ours("gmean", method) for method in methods}
+
+    def table(self, columns: dict[str, _Column]) -> list[list[str]]:
+        """A header of the columns' keys, a row for each stream, and a row of means."""
+        rows = [[name] for name in (*self.datasets, "mean")]
+        for column in columns.values():
+            ours = _with_mean(self.ours(*column))
+            published = _with_mean(self.published(*column))
+            for row, our_figure, their_figure in zip(rows, ours, published, strict=True):
+                row.append(_side_by_side(our_figure, their_figure))
+        return [["stream", *columns], *rows]
 
 
-def odasc_page(streams: dict[str, History], cells: list[dict[str, Any]], notes: list[str]) -> Page:
-    results, beside = _Results(cells), "The paper's figures are in brackets."
-    ranking = rank_methods(np.column_stack([results[f"gmean {method}"] for method in PAPERS_METHODS]))
-    gmeans = results.rows([f"gmean {method}" for method in METHODS], METHODS)
-    gmeans.append(["mean rank", *(f"{rank:.2f}" for rank in ranking.mean_ranks), "", ""])
-    gmeans.append(["p against odasc", "", *(f"{p:.2g}" for p in ranking.p_values[1:]), "", ""])
-    tests = f"Friedman's test on the paper's six methods gives p = {ranking.friedman:.2g}. "
-    tests += "The last row is after Holm's correction."
-    confident, compared = ("odasc", "odasc-rnd", "hindsight"), ("odasc", "oob", "hindsight", "size-rule")
-    recalls = [f"{recall} {method}" for recall in ("recall_1", "recall_0") for method in compared]
+def odasc_report(
+    streams: dict[str, History], cells: list[dict[str, Any]], added: Sequence[str], notes: list[str]
+) -> Report:
+    """Lay out the results of the ODaSC protocol.
+
+    Args:
+        streams: The streams that were run, by name.
+        cells: The results of `odasc.cells`.
+        added: The names of the user's own methods among them.
+        notes: Lines for the head of the page.
+    """
+    results = _Results(cells)
+    methods = [*METHODS, *added]
+    gmeans = results.gmeans(methods)
+    standings = Standings("gmean", results.gmeans([*PAPERS_METHODS, *added]))
+    comparisons = {method: compare(method, "gmean", gmeans) for method in added}
+    claims = _claim_rows(results)
+
+    gmean_rows = results.table({method: _Column("gmean", method) for method in methods})
+    gmean_rows += standings.rank_rows(methods)
+    confident = [*_WITH_CONFIDENCE, *(method for method in added if np.isfinite(results.ours("rmse", method)).any())]
+    rmse_rows = results.table({method: _Column("rmse", method) for method in confident})
+    recall_columns = {
+        f"recall {label} {method}": _Column(f"recall_{label}", method)
+        for label in (1, 0)
+        for method in (*_WITH_RECALLS_AND_CURVES, *added)
+    }
+    tests = f"Tests are across streams, at the level {LEVEL}, and among the paper's methods alone."
     parts = [
-        Part(
-            "The paper's claims",
-            f"Tests are across streams, at the level {LEVEL}.",
-            _claims(results, ranking.p_values),
-            is_prose=True,
-        ),
-        Part("Table I: the streams", beside, _overview(streams)),
-        Part("Table II: G-mean", f"{beside} {tests}", gmeans),
-        Part(
-            "Table II: RMSE of the label confidence",
-            beside,
-            results.rows([f"rmse {each}" for each in confident], confident),
-        ),
-        Part("Table III: recalls", beside, results.rows(recalls, [each.replace("_", " ") for each in recalls])),
+        Part("The paper's claims", tests, claims, is_prose=True),
+        *map(comparison_part, comparisons.values()),
+        Part("Table I: the streams", _BRACKETS, _overview(streams)),
+        Part("Table II: G-mean", f"{_BRACKETS} {standings.caption()}", gmean_rows),
+        Part("Table II: RMSE of the label confidence", _BRACKETS, rmse_rows),
+        Part("Table III: recalls", _BRACKETS, results.table(recall_columns)),
+        *(_figure_2(results, name, charted(_WITH_RECALLS_AND_CURVES, added)) for name in results.datasets),
     ]
-    for name in results.datasets:
-        curves = {method: results.cells[name, method]["curve"] for method in compared}
-        series = {
-            method: (TUNING_ITEMS + CURVE_STEP * np.arange(len(curve)), curve) for method, curve in curves.items()
-        }
-        draw = partial(charts.plot, series=series, x_label="commits, in time order", y_label="G-mean")
-        parts.append(charts.chart(f"Figure 2: {name}", "The mean over the seeds.", draw))
-    mean = {method: results[f"gmean {method}"].mean() for method in METHODS}
-    verdicts = [
-        f"ODaSC's mean G-mean is {mean['odasc']:.3f}, "
-        f"where the paper has {results.published('gmean odasc').mean():.3f}.",
+    verdicts = [*_verdicts(results), *(added_verdict(method, "gmean", gmeans) for method in added)]
+    page = Page(_TITLE, verdicts, notes, parts)
+    return Report(page, claims, [standings], [each for method in added for each in comparisons[method]])
+
+
+def _with_mean(figures: np.ndarray) -> np.ndarray:
+    return np.append(figures, figures.mean())
+
+
+def _side_by_side(ours: float, published: float) -> str:
+    shown = "n/a" if np.isnan(ours) else f"{ours:.3f}"
+    return shown if np.isnan(published) else f"{shown} ({published:.3f})"
+
+
+def _verdicts(results: _Results) -> list[str]:
+    mean = {method: figures.mean() for method, figures in results.gmeans(METHODS).items()}
+    published = results.published("gmean", "odasc").mean()
+    return [
+        f"ODaSC's mean G-mean is {mean['odasc']:.3f}, where the paper has {published:.3f}.",
         f"OOB has {mean['oob']:.3f} and OB {mean['ob']:.3f}. "
         f"The size rule has {mean['size-rule']:.3f}, and Hindsight {mean['hindsight']:.3f}.",
     ]
-    return Page("ODaSC (Song, Li, Minku and Yao, 2022), reproduced", verdicts, notes, parts)
+
+
+def _figure_2(results: _Results, dataset: str, methods: Sequence[str]) -> Part:
+    series = {}
+    for method in methods:
+        curve = results.cells[dataset, method]["curve"]
+        series[method] = (TUNING_ITEMS + CURVE_STEP * np.arange(len(curve)), curve)
+    draw = partial(charts.plot, series=series, x_label="commits, in time order", y_label="G-mean")
+    return charts.chart(f"Figure 2: {dataset}", "The mean over the seeds.", draw)
 
 
 def _overview(streams: dict[str, History]) -> list[list[str]]:
     rows = [["stream", "commits used", "commits in the project", "defect-inducing", "period used"]]
-    for name, (_, time, event_time, _) in streams.items():
-        paper, months = PUBLISHED[name], time[[0, -1]].astype("datetime64[s]").astype("datetime64[M]")
-        rate = f"{np.isfinite(event_time).mean():.2%} ({paper['defect_rate_at_10000']:.2%})"
-        rows.append([name, f"{len(time):,}", f"({paper['commits']:,.0f})", rate, "{} to {}".format(*months)])
+    for name, history in streams.items():
+        paper = PUBLISHED[name]
+        first_month, last_month = history.time[[0, -1]].astype("datetime64[s]").astype("datetime64[M]")
+        rate = f"{np.isfinite(history.event_time).mean():.2%} ({paper['defect_rate_at_10000']:.2%})"
+        period = f"{first_month} to {last_month}"
+        rows.append([name, f"{len(history.time):,}", f"({paper['commits']:,.0f})", rate, period])
     return rows
 
 
-def _claims(results: _Results, against_odasc: np.ndarray) -> list[list[str]]:
-    def lead(one: str, other: str, p: float) -> tuple[str, bool]:
-        gap = float(np.mean(results[one] - results[other]))
-        return f"{gap:+.3f}, p = {p:.2g}", gap > 0 and p < LEVEL
+def _claim_rows(results: _Results) -> list[list[str]]:
+    claims = [*_paired_claims(results), *_ranked_claims(results), _claim_on_each_stream(results)]
+    rows = [[claim.text, claim.finding, "yes" if claim.holds else "no"] for claim in claims]
+    return [["claim", "here", "reproduced"], *rows]
 
+
+def _lead_claim(text: str, higher: np.ndarray, lower: np.ndarray, p_value: float) -> _Claim:
+    lead = float(np.mean(higher - lower))
+    return _Claim(text, f"{lead:+.3f}, p = {p_value:.2g}", lead > 0 and p_value < LEVEL)
+
+
+def _paired_claims(results: _Results) -> list[_Claim]:
+    """Those that the paper tests by Wilcoxon's test."""
+    ours = results.ours
     pairs = {
-        "Its confidence has a lower RMSE than a random one": ("rmse odasc-rnd", "rmse odasc"),
-        "ODaSC has a higher recall 1 than OOB": ("recall_1 odasc", "recall_1 oob"),
-        "OOB has a higher recall 0 than ODaSC": ("recall_0 oob", "recall_0 odasc"),
+        "Its confidence has a lower RMSE than a random one": (ours("rmse", "odasc-rnd"), ours("rmse", "odasc")),
+        "ODaSC has a higher recall 1 than OOB": (ours("recall_1", "odasc"), ours("recall_1", "oob")),
+        "OOB has a higher recall 0 than ODaSC": (ours("recall_0", "oob"), ours("recall_0", "odasc")),
     }
-    p_values = holm([wilcoxon(results[one], results[other]) for one, other in pairs.values()])
-    claims = {claim: lead(*pair, p) for (claim, pair), p in zip(pairs.items(), p_values, strict=True)}
-    for method, p in zip(PAPERS_METHODS[1:], against_odasc[1:], strict=True):
-        figures, is_better = lead("gmean odasc", f"gmean {method}", p)
-        if method in ("odasc-opt", "odasc-flt"):
-            claims[f"ODaSC's G-mean is not significantly different from {method}'s"] = figures, p >= LEVEL
-        else:
-            claims[f"ODaSC's G-mean is significantly above {method}'s"] = figures, is_better
-    losses = [
-        name
-        for name, gap in zip(results.datasets, results["gmean odasc"] - results["gmean oob"], strict=True)
-        if gap <= 0
-    ]
-    claims["ODaSC beats OOB on every stream but wp-calypso"] = (
-        f"not on: {', '.join(losses) or 'none'}",
-        set(losses) <= {"wp-calypso"},
-    )
-    return [
-        ["claim", "here", "reproduced"],
-        *([claim, figures, "yes" if holds else "no"] for claim, (figures, holds) in claims.items()),
-    ]
+    p_values = holm([wilcoxon(higher, lower) for higher, lower in pairs.values()])
+    return [_lead_claim(text, *pairs[text], p_value) for text, p_value in zip(pairs, p_values, strict=True)]
+
+
+def _ranked_claims(results: _Results) -> list[_Claim]:
+    """Those that it tests by rank. An added method would change the ranks, so it has no part in them."""
+    gmeans = results.gmeans(PAPERS_METHODS)
+    claims = []
+    for method, p_value in Standings("gmean", gmeans).p_values.items():
+        claim = _lead_claim(
+            f"ODaSC's G-mean is significantly above {method}'s", gmeans["odasc"], gmeans[method], p_value
+        )
+        if method in ORACLES:
+            text = f"ODaSC's G-mean is not significantly different from {method}'s"
+            claim = _Claim(text, claim.finding, p_value >= LEVEL)
+        claims.append(claim)
+    return claims
+
+
+def _claim_on_each_stream(results: _Results) -> _Claim:
+    leads = results.ours("gmean", "odasc") - results.ours("gmean", "oob")
+    losses = [name for name, lead in zip(results.datasets, leads, strict=True) if lead <= 0]
+    finding = f"not on: {', '.join(losses) or 'none'}"
+    return _Claim("ODaSC beats OOB on every stream but wp-calypso", finding, set(losses) <= {"wp-calypso"})

@@ -21,7 +21,15 @@ tomcat     18559 0.3325 0.4640 0.5770 0.6135 0.6234 0.6167 0.4998 0.4944 0.1318 
 vscode     51459 0.0379 0.2610 0.5780 0.5811 0.5731 0.4603 0.4225 0.5768 0.1568 0.3919 0.3770 0.8799 0.9003
 wp-calypso 30015 0.2461 0.4280 0.5780 0.5310 0.5578 0.5696 0.5319 0.5724 0.1523 0.3368 0.4164 0.8657 0.8055
 """
-PUBLISHED = {
-    name: dict(zip(COLUMNS, map(float, figures), strict=True))
-    for name, *figures in map(str.split, _ROWS.strip().split("\n"))
-}
+
+
+def _by_stream() -> dict[str, dict[str, float]]:
+    published = {}
+    for row in _ROWS.strip().splitlines():
+        name, *figures = row.split()
+        published[name] = dict(zip(COLUMNS, map(float, figures), strict=True))
+    return published
+
+
+# By stream, and then by one of `COLUMNS`.
+PUBLISHED = _by_stream()

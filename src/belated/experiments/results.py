@@ -27,4 +27,5 @@ class CommandResult(Mapping[str, Any]):
         return self._make_document()
 
     @abstractmethod
-    def _make_document(self) -> dict[str, Any]: ...
+    def _make_document(self) -> dict[str, Any]:
+        """Called once, when a key is first asked for."""

@@ -15,6 +15,8 @@ from belated.io.output import replacing
 
 _HOST = "https://raw.githubusercontent.com"
 _MAX_BYTES = 100 << 20
+_TIMEOUT_SECONDS = 30
+# By the start of a file's name: its repository, commit and folder.
 _ORIGINS = {
     "streams/": "sunnysong14/HumLa-fse2023/7c457b6e11947a86178f2f0f3f7070c158b2a3a7/dataset/data.inuse",
     "nasa/": "klainfo/NASADefectDataset/9a25ad697a4f3177ea541392e9ed21005d5f7aa1/CleanedData/MDP/D'",
@@ -59,19 +61,35 @@ TABLES = {
 
 
 def name_of(file: str) -> str:
+    """A data set's name in the results.
+
+    >>> name_of("streams/camel_vld_st.csv")
+    'camel'
+    """
     return Path(file).stem.removesuffix("_vld_st")
 
 
 def locate(
     files: dict[str, str], folder: Path | None, tell: Callable[[str], object]
 ) -> tuple[dict[str, Path], list[str]]:
-    """The data sets by name, from `folder` or else from their sources; and the names of those that are missing."""
+    """Find a paper's data sets, or download them.
+
+    Args:
+        files: `STREAMS` or `TABLES`.
+        folder: Where the user keeps them. With None, they come from the cache or their sources.
+        tell: Called with a line about each download.
+
+    Returns:
+        The paths by name, and the names of those that `folder` lacks.
+    """
     if folder is None:
         return {name_of(file): _download(file, checksum, tell) for file, checksum in files.items()}, []
     found = {name_of(file): _first_that_exists([folder / file, folder / Path(file).name]) for file in files}
     if not any(found.values()):
         raise InputError(f"{folder} has none of the data sets, such as {next(iter(files))}. Correct --data.")
-    return {name: path for name, path in found.items() if path}, [name for name, path in found.items() if not path]
+    paths = {name: path for name, path in found.items() if path}
+    missing = [name for name in found if name not in paths]
+    return paths, missing
 
 
 def _first_that_exists(paths: Iterable[Path]) -> Path | None:
@@ -79,15 +97,17 @@ def _first_that_exists(paths: Iterable[Path]) -> Path | None:
 
 
 def _download(file: str, checksum: str, tell: Callable[[str], object]) -> Path:
-    path = Path(os.environ.get("BELATED_DATA_CACHE") or platformdirs.user_cache_dir("belated")) / file
+    cache = os.environ.get("BELATED_DATA_CACHE") or platformdirs.user_cache_dir("belated")
+    path = Path(cache) / file
     if path.exists() and _matches(path.read_bytes(), checksum):
         return path
     origin = next(origin for prefix, origin in _ORIGINS.items() if file.startswith(prefix))
-    url = f"{os.environ.get('BELATED_DATA_MIRROR', _HOST).rstrip('/')}/{urllib.parse.quote(f'{origin}/{path.name}')}"
+    host = os.environ.get("BELATED_DATA_MIRROR", _HOST).rstrip("/")
+    url = host + urllib.parse.quote(f"/{origin}/{path.name}")
     tell(f"Downloading {url}")
     cure = "Get the files another way, and name their folder with --data."
     try:
-        with urllib.request.urlopen(url, timeout=30) as response:
+        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
             content = response.read(_MAX_BYTES)
     except (OSError, ValueError, http.client.HTTPException) as error:
         raise InputError(f"{path.name} could not be downloaded ({error}). {cure}") from None

@@ -22,6 +22,7 @@ from belated.stream.history import History, time_order
 from belated.stream.reading import Stream
 from belated.stream.replay import replay_history
 
+# Each model is tried with those of these settings that it has.
 GRID = {
     "half_life": (400, 1_500, 6_000),
     "prior_scale": (0.05, 0.125, 0.3),
@@ -34,6 +35,14 @@ _LEAST_SAVING = 0.01
 _SEEDS = 3
 # The first fifth of the early part only warms a model up.
 _WARM_UP = 0.2
+_QUARTILES = (0.25, 0.5, 0.75)
+# A wait that is tried lasts at least a second, and at most this share of the early part.
+_SHORTEST_WAIT = 1.0
+_LONGEST_WAIT_SHARE = 0.25
+# With so many digits, a duration reads back as it was.
+EXACT_DIGITS = 12
+# The place of the starting point among the candidates.
+_DEFAULT = 0
 
 
 class Trial(NamedTuple):
@@ -45,13 +54,22 @@ class Trial(NamedTuple):
 
 
 class Candidate(NamedTuple):
+    """A wait, and the settings that differ from the starting model's."""
+
     wait: str
     settings: dict[str, float]
 
 
 @dataclass(frozen=True)
 class Tuning:
-    """`early` holds the lead figure on the early part, for "tuned" and "default"; `rest` judges them after it."""
+    """What `tune` chose, and how that did.
+
+    Attributes:
+        is_default: Whether the choice is the starting point, since nothing beat that by enough.
+        early_items, candidates: How many there were.
+        early: The lead figure on the early part, for "tuned" and "default".
+        rest: Those two, judged after the early part.
+    """
 
     choice: Candidate
     is_default: bool
@@ -63,9 +81,11 @@ class Tuning:
 
 def early_part(history: History, share: float) -> tuple[np.ndarray, History]:
     """The first rows in time, and their history with only the events that were known by its end."""
-    rows = time_order(history.time)[: max(round(share * len(history.time)), 1)]
+    n_rows = max(round(share * len(history.time)), 1)
+    rows = time_order(history.time)[:n_rows]
     early = history.select(rows)
-    return rows, early._replace(event_time=np.where(early.event_time <= early.time[-1], early.event_time, np.nan))
+    is_known = early.event_time <= early.time[-1]
+    return rows, early._replace(event_time=np.where(is_known, early.event_time, np.nan))
 
 
 def tune(
@@ -78,39 +98,50 @@ def tune(
     runner: Runner,
     working: Progress,
 ) -> Tuning:
-    """`model` and the question's wait are the starting point. The settings named in `fixed` stay as they are."""
+    """Try the grid and a few waits on the early part, and judge the best beside the default on the rest.
+
+    Args:
+        model, question: The model and the question's wait are the starting point.
+        early_share: The share of the items to choose on.
+        fixed: The names of the settings that stay as they are.
+        runner: Where the candidates run.
+        working: Makes a progress bar, given a description and a total.
+    """
     model, history = stream.prepare(model)
     rows, early = early_part(history, early_share)
-    wait = describe_duration(question.wait, digits=12)
+    wait = describe_duration(question.wait, digits=EXACT_DIGITS)
     waits = [wait, *(each for each in _waits_to_try(early) if as_duration(each, "wait") != question.wait)]
     # Every candidate is judged on the same items, which under the paper's protocol are older than the longest wait.
     longest = max(as_duration(each, "wait") for each in waits)
     early_question = replace(question, wait=longest, skip=int(_WARM_UP * len(rows)), as_of=float(early.time[-1]))
     _require_both_classes(early, early_question)
     trial = Trial(early, None if extras.amount is None else extras.amount[rows], early_question)
-    grid = {name: values for name, values in GRID.items() if hasattr(model, name) and name not in fixed}
-    candidates = [Candidate(wait, {})]
-    candidates += [
-        Candidate(each, dict(zip(grid, values, strict=True))) for each in waits for values in product(*grid.values())
-    ]
+    candidates = [Candidate(wait, {}), *_grid_candidates(model, waits, fixed)]
     cells = [Cell(early_figure, (replace(model, **each.settings), each.wait, trial)) for each in candidates]
     with working("Tuning", len(cells)) as advance:
         figures = runner.run(cells, advance)
         best = _best(figures, question.lead_metric(extras.amount is not None))
-        chosen = {"tuned": candidates[best], "default": candidates[0]}
+        chosen = {"tuned": candidates[best], "default": candidates[_DEFAULT]}
         models = {name: replace(model, **each.settings) for name, each in chosen.items()}
         replays = {
             name: replay_history(models[name], history, as_duration(each.wait, "wait")) for name, each in chosen.items()
         }
         longer_wait = max(question.wait, as_duration(candidates[best].wait, "wait"))
         rest = judge_replays(stream, models, replays, replace(question, wait=longer_wait, skip=len(rows)), extras)
-    early_figures = {"tuned": figures[best], "default": figures[0]}
-    return Tuning(candidates[best], best == 0, len(rows), len(candidates), early_figures, rest)
+    early_figures = {"tuned": figures[best], "default": figures[_DEFAULT]}
+    return Tuning(candidates[best], best == _DEFAULT, len(rows), len(candidates), early_figures, rest)
+
+
+def _grid_candidates(model: Any, waits: list[str], fixed: set[str]) -> list[Candidate]:
+    grid = {name: values for name, values in GRID.items() if hasattr(model, name) and name not in fixed}
+    points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+    return [Candidate(wait, settings) for wait in waits for settings in points]
 
 
 def early_figure(model: Any, wait: str, trial: Trial) -> float:
     """The figure that the user's options point to, as the mean over a few seeds."""
-    history, question = trial.history, trial.question
+    history = trial.history
+    question = trial.question
     truth = question.labels(history, float(history.time[-1]))
     judged = slice(question.skip, len(truth))
     key = question.lead_metric(trial.amount is not None)
@@ -127,7 +158,9 @@ def early_figure(model: Any, wait: str, trial: Trial) -> float:
 
 
 def has_both_classes(early: History, question: Question) -> bool:
-    truth = question.labels(early, float(early.time[-1]))[int(_WARM_UP * len(early.time)) :]
+    """Whether the early part has enough items of each class that are old enough to judge."""
+    n_warm_up = int(_WARM_UP * len(early.time))
+    truth = question.labels(early, float(early.time[-1]))[n_warm_up:]
     return bool(min(truth.sum(), (~truth).sum()) >= LEAST_OF_EACH_CLASS)
 
 
@@ -142,14 +175,21 @@ def _require_both_classes(early: History, question: Question) -> None:
 
 
 def _best(figures: list[float], key: str) -> int:
+    """The place of the best figure, if it beats the default's by enough; and else the default's."""
     if key in LOWER_IS_BETTER:
-        return int(np.argmin(figures)) if min(figures) <= (1 - _LEAST_SAVING) * figures[0] else 0
-    return int(np.argmax(figures)) if max(figures) >= figures[0] + LEAST_GAIN else 0
+        best = int(np.argmin(figures))
+        is_enough = figures[best] <= (1 - _LEAST_SAVING) * figures[_DEFAULT]
+    else:
+        best = int(np.argmax(figures))
+        is_enough = figures[best] >= figures[_DEFAULT] + LEAST_GAIN
+    return best if is_enough else _DEFAULT
 
 
 def _waits_to_try(early: History) -> list[str]:
     """The quartiles of the delays so far, if they leave most of the early part to judge."""
     delays = early.delays()
-    quartiles = np.quantile(delays, [0.25, 0.5, 0.75]) if len(delays) else delays
-    usable = [each for each in quartiles if 1 <= each <= (early.time[-1] - early.time[0]) / 4]
-    return list(dict.fromkeys(describe_duration(each, digits=2) for each in usable))
+    if len(delays) == 0:
+        return []
+    longest = _LONGEST_WAIT_SHARE * (early.time[-1] - early.time[0])
+    usable = [wait for wait in np.quantile(delays, _QUARTILES) if _SHORTEST_WAIT <= wait <= longest]
+    return list(dict.fromkeys(describe_duration(wait, digits=2) for wait in usable))

@@ -12,8 +12,9 @@ from belated.data.options import Options
 from belated.errors import require_count
 from belated.learners.base import Model, Offer, require_offer
 from belated.learners.competing import n_scored_kinds, start_learner
-from belated.learners.foreign import ForeignModel
+from belated.learners.foreign.model import ForeignModel, as_stream_model
 from belated.learners.reasons import Reasons
+from belated.stream.arrivals import arrivals_given
 from belated.stream.engine import Taken, named_kinds, named_reasons, schedule_for, take_rows
 from belated.stream.history import History, time_order
 from belated.stream.reading import as_history, refuse_slips
@@ -63,6 +64,7 @@ def replay(
     closed: Any = (),
     open: Any = (),
     retracted: Any = None,
+    ids: Any = None,
     text: Collection[str] = (),
     missing: Collection[Any] = (),
     decimal: str | None = None,
@@ -77,7 +79,8 @@ def replay(
     """Score each item with only the labels that were known at its time.
 
     Args:
-        model: A stream model, a River classifier, or a scikit-learn one with `partial_fit`. It is not changed.
+        model: A stream model, a River or scikit-learn classifier, or a `StreamLearner`; a class or a function that
+            makes one; or "MODULE:NAME" for any of these. It is not changed.
         X: An array, or a pandas or Polars frame. Values may be missing, and columns may be text.
         time: When each item arrived, as Unix time, datetimes or written dates, in any order.
         event_time: When each item's event came; NaN, NaT or None where there is none.
@@ -86,6 +89,7 @@ def replay(
         positive: The outcome that is an event, or a list of them. Any other closes its item, but for those in `open`.
         closed, open: Outcomes that close an item, and those that mean "not yet".
         retracted: When each item's event was taken back, if it was.
+        ids: The items' ids, for a `StreamLearner` to see. By default they are the row numbers.
         text: Columns to read as categories although they hold numbers.
         missing: More values that stand for a gap, or for "no event".
         decimal, date_order: "point" or "comma", and "dmy" or "mdy", for text that leaves them open.
@@ -103,6 +107,7 @@ def replay(
     >>> bool(result.score[had_event].mean() > result.score[~had_event].mean())
     True
     """
+    model = as_stream_model(model)
     options = Options.from_python(
         positive=positive,
         closed=closed,
@@ -118,8 +123,8 @@ def replay(
     refuse_slips(history, wait=wait, horizon=getattr(model, "horizon", None))
     if threads is not None:
         require_count("threads", threads, 1, 4_096)
-    if not isinstance(model, Model):
-        model = ForeignModel(model, X, history.features)
+    if isinstance(model, ForeignModel):
+        model = model.for_items(arrivals_given(history, X, ids))
     return replay_history(
         model, history, as_duration(wait, "wait"), explain=explain, memory=memory, threads=threads, progress=progress
     )
