@@ -3,12 +3,18 @@ import signal
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
+from own_models import own_folder
 
 import belated
 from belated.evaluation.question import Question
+from belated.experiments import odasc
 from belated.experiments.grid import Cell, Runner
+from belated.experiments.parcels import Parcel
 from belated.experiments.tune import Trial, early_figure
+from belated.learners.foreign.recipes import Recipe
+from belated.stream.commit_guru import FEATURES
 from belated.stream.reading import as_history
 
 
@@ -21,6 +27,29 @@ def cells():
     history = as_history(*belated.generate(4_000))
     trial = Trial(history, None, Question(1e6, 2e6, skip=500))
     return [Cell(early_figure, (belated.ODaSC(seed=seed), "15d", trial)) for seed in range(16)]
+
+
+@pytest.fixture(scope="module")
+def added(tmp_path_factory):
+    """A cell with a user's model, and a parcel that can't carry its code. No worker can import either module."""
+    X, time, event_time = belated.generate(2_100, n_features=14, event_rate=0.3)
+    history = as_history(pd.DataFrame(np.exp(X), columns=list(FEATURES)), time, event_time)
+    with own_folder(tmp_path_factory.mktemp("own")) as folder:
+        (folder / "own_locked.py").write_text(
+            "import threading, own\nLOCK = threading.Lock()\ndef model():\n    with LOCK:\n        return own.Counts()"
+        )
+        parcel, locked = (Parcel.of(Recipe.load(name)) for name in ("own:Counts", "own_locked:model"))
+        Runner().check_workers(locked.check)
+    return Cell(odasc.run_added, ("camel", history, 1), parcel), locked
+
+
+def test_a_cells_key_follows_the_users_code(tmp_path):
+    def key(edit=""):
+        with own_folder(tmp_path), open(tmp_path / "own_helper.py", "a") as helper:
+            print(edit, file=helper, flush=True)
+            return Cell(listed, (), Parcel.of(Recipe.load("own:Counts"))).key()
+
+    assert key() == key() != key("EDITED = True")
 
 
 def test_an_interrupted_run_resumes_and_a_change_reuses_nothing(tmp_path):
@@ -45,12 +74,16 @@ def test_a_cells_key_follows_its_settings(cells):
     assert len({cell.key() for cell in cells}) == len(cells)
 
 
-def test_two_processes_give_the_results_of_one(cells):
-    assert Runner(2).run(cells[:4]) == Runner(1).run(cells[:4])
+def test_two_processes_give_the_results_of_one(cells, added):
+    cells = [added[0], *cells[:4]]
+    assert Runner(2).run(cells) == Runner(1).run(cells)
 
 
-def test_a_dask_cluster_gives_the_same_results_although_a_worker_is_killed(cells):
+def test_a_dask_cluster_gives_the_same_results_although_a_worker_is_killed(cells, added):
     from distributed import LocalCluster
+
+    own_cell, locked = added
+    cells = [own_cell, *cells]
 
     def kill_one(_):
         steps.append(1)
@@ -62,7 +95,11 @@ def test_a_dask_cluster_gives_the_same_results_although_a_worker_is_killed(cells
         {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}},
     )
     with LocalCluster(n_workers=2, threads_per_worker=1, worker_dashboard_address="127.0.0.1:0", **local) as cluster:
-        assert Runner(scheduler=cluster.scheduler_address).run(cells, kill_one) == Runner(1).run(cells)
+        runner = Runner(scheduler=cluster.scheduler_address)
+        runner.check_workers(own_cell.parcel.check)
+        with pytest.raises(belated.InputError, match="On a worker of the cluster: There is no module 'own_locked'"):
+            runner.check_workers(locked.check)
+        assert runner.run(cells, kill_one) == Runner(1).run(cells)
     assert len(steps) == len(cells) + 1
 
 

@@ -6,7 +6,7 @@ from scipy import stats
 import belated
 from belated.evaluation.metrics import measure
 from belated.experiments import odasc
-from belated.experiments.significance import holm, rank_methods
+from belated.experiments.significance import compare, holm, rank_methods
 from belated.stream.reading import as_history
 
 
@@ -45,6 +45,17 @@ def test_ranks_and_holms_correction_on_a_worked_case():
     assert ranking.mean_ranks.tolist() == [1, 2, 3]
     assert ranking.friedman == pytest.approx(stats.chi2.sf(16, 2))
     assert ranking.p_values[1:] == pytest.approx([2 * stats.norm.sf(2), 4 * stats.norm.sf(4)])
+
+
+def test_a_comparison_calls_only_a_significant_lead_a_win():
+    ours = np.linspace(0.6, 0.8, 10)
+    steps = np.arange(1, 11) / 100
+    scores = {"ours": ours, "weak": ours - steps, "strong": ours + steps, "mixed": ours - steps * (-1) ** np.arange(10)}
+    weak, strong, mixed = compare("ours", "auc", scores)
+    assert [each.verdict for each in (weak, strong, mixed)] == ["better", "worse", "not significant"]
+    assert (weak.wins, weak.losses, mixed.wins) == (10, 0, 5)
+    assert weak.p_value == pytest.approx(3 * 2 / 2**10)  # all ten signs agree, and it is one of three tests
+    assert rank_methods(np.ones((4, 3))).friedman == 1
 
 
 def test_the_protocol_keeps_the_papers_order_on_its_streams(cli, shared, tmp_path):

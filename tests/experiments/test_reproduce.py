@@ -1,4 +1,5 @@
 import hashlib
+import json
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -6,6 +7,13 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pandas as pd
 import pytest
+from own_models import own_folder
+from scipy import stats
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import belated
 from belated.experiments import odasc, sources
@@ -22,27 +30,60 @@ def commit_stream(seed):
     return frame.assign(author_date_unix_timestamp=time.round(), **labels).to_csv(index=False)
 
 
-def test_odasc_writes_each_method_and_names_what_is_missing(cli, write, tmp_path):
+@pytest.fixture
+def own(tmp_path):
+    with own_folder(tmp_path):
+        yield
+
+
+def test_odasc_writes_each_method_and_names_what_is_missing(cli, write, tmp_path, own):
     for seed, name in enumerate(("camel", "rust")):
         write(commit_stream(seed), f"{name}_vld_st.csv")
-    result = cli("reproduce", "odasc", "--data", tmp_path, "--out", tmp_path / "out", "--seeds", 2, "--jobs", 1)
+    added = ["--add", "own:Counts", "--add", "own:sampled"]
+    result = cli("reproduce", "odasc", "--data", ".", "--out", "out", "--seeds", 2, "--jobs", 1, *added, "--json")
     rows = pd.read_csv(tmp_path / "out/results.csv")
     assert rows.groupby(["dataset", "method"]).seed.count().to_dict() == {
-        (n, m): 2 for n in ("camel", "rust") for m in odasc.METHODS
+        (name, method): 2 for name in ("camel", "rust") for method in (*odasc.METHODS, "own:Counts", "own:sampled")
     }
     assert rows.gmean.between(0, 1).all()
     assert "brackets, broadleaf, corefx" in result.stderr
-    assert "(0.650)" in (tmp_path / "out/report.html").read_text()  # the paper's figure for camel
+    page = (tmp_path / "out/report.html").read_text()
+    assert "(0.650)" in page  # the paper's figure for camel
+    assert "own:Counts against each other method" in page
+
+    counts, sampled = (rows[rows.method == name] for name in ("own:Counts", "own:sampled"))
+    assert set(counts.settings) == {"sign=1"}  # the other flags nothing
+    assert counts.rmse.between(0.1, 0.6).all()
+    assert sampled.rmse.isna().all()
+    assert sampled.gmean.nunique() == 4  # each seed reaches the sampler
+
+    shown = json.loads(result.stdout)
+    means = rows.pivot_table("gmean", "dataset", "method")
+    ranks = means.drop(columns=["hindsight", "size-rule"]).rank(axis=1, ascending=False).mean()
+    assert shown["ranks"]["gmean"]["mean_ranks"] == pytest.approx(ranks.to_dict())
+    differences = {each["rival"]: each["difference"] for each in shown["comparisons"] if each["method"] == "own:Counts"}
+    expected = (means["own:Counts"].mean() - means.mean()).drop("own:Counts")
+    assert differences == pytest.approx(expected.to_dict(), abs=1e-5)
 
 
-def test_iml_runs_every_rate_and_ratio(cli, write, tmp_path):
+def test_iml_runs_every_rate_and_ratio(cli, write, tmp_path, own):
     X, _, event_time = belated.generate(90, n_features=8, event_rate=0.3)
-    write(pd.DataFrame(X).assign(y=np.isfinite(event_time) + 1).to_csv(index=False, header=False), "australian.csv")
-    cli("reproduce", "iml", "--data", tmp_path, "--out", tmp_path / "out", "--seeds", 1, "--jobs", 1)
+    y = np.isfinite(event_time)
+    write(pd.DataFrame(X).assign(y=y + 1).to_csv(index=False, header=False), "australian.csv")
+    shown = cli.json("reproduce", "iml", "--data", ".", "--out", "out", "--seeds", 1, "--jobs", 1, "--add", "own:tuned")
     rows = pd.read_csv(tmp_path / "out/results.csv")
-    assert (rows.method.nunique(), sorted(set(rows.rate * 100 // 1))) == (12, list(range(20, 100, 10)))
+    assert (rows.method.nunique(), sorted(set(rows.rate * 100 // 1))) == (13, list(range(20, 100, 10)))
     assert (tmp_path / "out/report.html").read_text().count("<svg") == 4
     assert "none of the data sets" in cli.error("reproduce", "odasc", "--data", tmp_path, "--out", tmp_path / "out")
+
+    X_labelled, X_test, y_labelled, y_test = train_test_split(X, y, train_size=0.7, stratify=y, random_state=0)
+    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_labelled, y_labelled)
+    [row] = rows.query("method == 'own:tuned' and rate == 0.7").itertuples()
+    assert "class_weight=None" in row.settings
+    assert row.auc == pytest.approx(roc_auc_score(y_test, model.decision_function(X_test)), abs=1e-5)
+    means = rows.groupby("method").auc.mean()[list(shown["ranks"]["auc"]["mean_ranks"])]
+    assert shown["ranks"]["auc"]["mean_ranks"]["own:tuned"] == stats.rankdata(-means)[-1]
+    assert {each["verdict"] for each in shown["comparisons"]} == {"not significant"}  # on one data set
 
 
 @pytest.fixture

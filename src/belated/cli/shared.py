@@ -239,7 +239,11 @@ def load_recipes(names: Iterable[str]) -> dict[str, Recipe]:
         return {}
     from belated.learners.foreign.recipes import Recipe
 
-    return {reference: Recipe.load(reference) for reference in references}
+    recipes = {reference: Recipe.load(reference) for reference in references}
+    for reference, recipe in recipes.items():
+        if recipe.has_grid:
+            tell(f"Only reproduce searches the grid of {reference}. Here it has its own settings, and those of --set.")
+    return recipes
 
 
 def share_out(

@@ -11,6 +11,7 @@ from belated.data.options import Options
 from belated.errors import InputError
 from belated.evaluation.metrics import auc
 from belated.evaluation.tables.figures import table_metrics
+from belated.experiments import sources
 from belated.experiments.grid import Cell
 from belated.experiments.parcels import Parcel
 from belated.learners.foreign.recipes import Recipe, describe_settings
@@ -22,6 +23,7 @@ from belated.tabular.files import Labelling, open_labelled, scan_labelled
 from belated.tabular.iml import IMLClassifier, Vote
 from belated.tabular.nsglp import NSGLP
 
+FILES = sources.TABLES
 SEEDS = 20
 # The shares of the rows that are labelled.
 RATES = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from belated.experiments.iml import METHODS, RATES, RATIOS
+from belated.experiments.iml import METHODS, RATES, RATIOS, Dataset
 from belated.experiments.sources import TABLES, name_of
 from belated.experiments.standings import (
     HEADINGS,
@@ -57,12 +57,12 @@ _PUBLISHED = [
 class _Results:
     """The rows of results by scope, which is a data set, a group of them, or all."""
 
-    def __init__(self, rows: list[dict[str, Any]]) -> None:
+    def __init__(self, datasets: list[str], rows: list[dict[str, Any]]) -> None:
         self.rows: dict[tuple[str, str, float], list[dict[str, Any]]] = defaultdict(list)
         for row in rows:
             for scope in (row["dataset"], _GROUPS[row["dataset"]], _ALL_SETS):
                 self.rows[scope, row["method"], row["rate"]].append(row)
-        self.datasets = list(dict.fromkeys(row["dataset"] for row in rows))
+        self.datasets = datasets
         self.groups = list(dict.fromkeys(_GROUPS[dataset] for dataset in self.datasets))
 
     def by_rate(self, scope: str, method: str, metric: str, rates: Sequence[float] = RATES) -> np.ndarray:
@@ -76,15 +76,17 @@ class _Results:
         return np.array([self.mean(dataset, method, metric) for dataset in self.datasets])
 
 
-def iml_report(rows: list[dict[str, Any]], added: Sequence[str], notes: list[str]) -> Report:
+def report(datasets: dict[str, Dataset], cells: list[dict[str, Any]], added: Sequence[str], notes: list[str]) -> Report:
     """Lay out the results of the IML protocol.
 
     Args:
-        rows: Those of all the results of `iml.cells`.
+        datasets: The tables that were run, by name.
+        cells: The results of `iml.cells`.
         added: The names of the user's own methods among them.
         notes: Lines for the head of the page.
     """
-    results = _Results(rows)
+    rows = [row for cell in cells for row in cell["rows"]]
+    results = _Results(list(datasets), rows)
     methods = [*METHODS, *added]
     scores = {metric: {method: results.by_dataset(method, metric) for method in methods} for metric in _METRICS}
     standings = [Standings(metric, scores[metric]) for metric in _METRICS]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from belated.data.durations import DAY
 from belated.data.options import Options
@@ -14,6 +15,7 @@ from belated.data.schema import Schema
 from belated.errors import InputError
 from belated.evaluation.baseline import size_rule
 from belated.evaluation.metrics import confidence_error, doubt_error, faded_recalls, measure
+from belated.experiments import sources
 from belated.experiments.grid import Cell
 from belated.experiments.parcels import Parcel
 from belated.features.categories import RowMaker
@@ -33,7 +35,6 @@ from belated.stream.history import History, time_order
 from belated.stream.reading import Stream
 from belated.stream.replay import replay_history
 from belated.stream.schedule import Schedule
-from belated.tabular.base import one_blas_thread
 
 PAPERS_METHODS = ("odasc", "odasc-opt", "odasc-flt", "odasc-rnd", "oob", "ob")
 METHODS = (*PAPERS_METHODS, "hindsight", "size-rule")
@@ -42,6 +43,7 @@ ORACLES = ("odasc-opt", "odasc-flt")
 _WITHOUT_CONFIDENCE = ("oob", "ob")
 _WITH_ESTIMATED_CONFIDENCE = ("odasc", "odasc-flt")
 
+FILES = sources.STREAMS
 SEEDS = 30
 WAIT = 15 * DAY
 ITEMS = 10_000
@@ -130,7 +132,7 @@ def run_added(recipe: Recipe, dataset: str, history: History, seeds: int) -> dic
         return sum(_mean_gmean(_truth(early), run.flag) for run in early_runs) / seeds
 
     grid = recipe.grid()
-    with one_blas_thread():
+    with threadpool_limits(1, user_api="blas"):  # their number would change the last bits
         best = max(grid, key=early_gmean) if len(grid) > 1 else grid[0]
         runs = [_replay(_added_model(recipe, seed, best), history) for seed in range(seeds)]
     return _cell_result(dataset, history, recipe.name, runs, {"settings": describe_settings(best)})

@@ -64,9 +64,7 @@ class _Results:
         return [["stream", *columns], *rows]
 
 
-def odasc_report(
-    streams: dict[str, History], cells: list[dict[str, Any]], added: Sequence[str], notes: list[str]
-) -> Report:
+def report(streams: dict[str, History], cells: list[dict[str, Any]], added: Sequence[str], notes: list[str]) -> Report:
     """Lay out the results of the ODaSC protocol.
 
     Args:

@@ -1,14 +1,13 @@
 """A paper's experiments, from its data to its results and report."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from belated.data.problems import counted
-from belated.experiments import iml, odasc, sources
+from belated.experiments import sources
 from belated.experiments.grid import Cell, Runner
-from belated.experiments.iml_page import iml_report
-from belated.experiments.odasc_page import odasc_report
 from belated.experiments.parcels import Parcel
 from belated.experiments.standings import Report
 from belated.io.output import save_csv
@@ -43,8 +42,9 @@ def reproduce(
         working: Makes a progress bar, given a description and a total.
         added: The user's own methods, from `Recipe.load`.
     """
-    is_odasc = paper == "odasc"
-    protocol = odasc if is_odasc else iml
+    # Only the one that is used is imported, since each brings its own libraries.
+    protocol = import_module(f"belated.experiments.{paper}")
+    layout = import_module(f"belated.experiments.{paper}_page")
     seeds = seeds or protocol.SEEDS
 
     # A mistake in a user's method is told before any download or long run.
@@ -53,7 +53,7 @@ def reproduce(
     for parcel in parcels:
         runner.check_workers(parcel.check)
 
-    paths, missing = sources.locate(sources.STREAMS if is_odasc else sources.TABLES, data, tell)
+    paths, missing = sources.locate(protocol.FILES, data, tell)
     gaps = [f"Missing, and so left out of every mean: {', '.join(missing)}."] if missing else []
     tell(*gaps, *method_notes)
     notes = [f"{len(paths)} data sets, {seeds} seeds.", *gaps, *method_notes]
@@ -67,18 +67,17 @@ def reproduce(
 
     names = [recipe.name for recipe in added]
     rows = [row for result in results for row in result["rows"]]
-    rows.sort(key=lambda row: row["method"] in names)
+    rows.sort(key=lambda row: row["method"] in names)  # the paper's methods first
     save_csv(out / "results.csv", _as_columns(rows))
-    report = odasc_report(datasets, results, names, notes) if is_odasc else iml_report(rows, names, notes)
+    report = layout.report(datasets, results, names, notes)
     report.page.save(out / "report.html")
     return Reproduction(report, missing)
 
 
 def _grid_note(recipe: Recipe) -> str:
-    grid = recipe.grid()
-    if grid == [{}]:
+    if not recipe.has_grid:
         return f"{recipe.name} has no grid, so it runs with its own settings."
-    return f"{recipe.name} has a grid of {counted(len(grid), 'setting')}."
+    return f"{recipe.name} has a grid of {counted(len(recipe.grid()), 'setting')}."
 
 
 def _as_columns(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:

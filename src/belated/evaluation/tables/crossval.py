@@ -118,8 +118,9 @@ def cross_validate(
         progress(1)
         return result
 
-    with one_blas_thread(), ThreadPoolExecutor(_n_threads(table, estimators)) as pool:
-        results = list(pool.map(run, splits))
+    n_threads = _n_threads(table, estimators)
+    with one_blas_thread(), ThreadPoolExecutor(n_threads) as pool:
+        results = list(pool.map(run, splits) if n_threads > 1 else map(run, splits))
     by_fold = groupby(results, lambda result: (result.split.repeat, result.split.fold))
     folds = [Scored.joined([result.scored for result in group]) for _, group in by_fold]
     n_folds = splits[-1].fold + 1
@@ -145,8 +146,9 @@ def _goal_of(estimators: Mapping[str, Any]) -> Goal:
 
 
 def _n_threads(table: LabelledTable, estimators: Mapping[str, Any]) -> int:
-    may_be_unsafe = any(isinstance(estimator, ForeignEstimator) for estimator in estimators.values())
-    if may_be_unsafe or len(table.rows) < _LEAST_ROWS_FOR_THREADS:
+    """A foreign model stays on the caller's thread, since it may not be safe on another."""
+    has_foreign = any(isinstance(estimator, ForeignEstimator) for estimator in estimators.values())
+    if has_foreign or len(table.rows) < _LEAST_ROWS_FOR_THREADS:
         return 1
     return min(available_cores(), _MOST_THREADS)
 

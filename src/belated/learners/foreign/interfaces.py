@@ -2,6 +2,7 @@
 
 import inspect
 import reprlib
+from collections.abc import Mapping
 from enum import Enum, auto
 from typing import Any
 
@@ -60,7 +61,7 @@ def checked_interface(model: Any, name: str) -> Interface:
 def last_step(model: Any) -> Any:
     """The classifier at the end of a River or scikit-learn pipeline; or else the model itself."""
     steps = getattr(model, "steps", None)
-    if isinstance(steps, dict) and steps:
+    if isinstance(steps, Mapping) and steps:
         return last_step(list(steps.values())[-1])
     if isinstance(steps, list) and steps and hasattr(model, "named_steps"):
         _, step = steps[-1]

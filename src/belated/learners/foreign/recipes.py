@@ -60,6 +60,11 @@ class Recipe:
         """Whether the target has to be called."""
         return inspect.isclass(self.target) or (callable(self.target) and interface_meant(self.target) is None)
 
+    @property
+    def has_grid(self) -> bool:
+        """Whether the target declares settings to tune."""
+        return bool(getattr(self.target, "grid", None))
+
     def make(self, seed: int, settings: Mapping[str, Any] | None = None) -> Any:
         """A new model that is known to be a whole classifier.
 
@@ -95,9 +100,8 @@ class Recipe:
         """Each combination of the settings in the target's attribute `grid`. With none, one that sets nothing."""
         from sklearn.model_selection import ParameterGrid
 
-        declared = getattr(self.target, "grid", {})
         try:
-            return list(ParameterGrid(declared or {}))
+            return list(ParameterGrid(self.target.grid if self.has_grid else {}))
         except (TypeError, ValueError) as error:
             raise InputError(
                 f'The grid of {self.name} must give a list of values for each setting, such as {{"C": [0.1, 1]}}. '

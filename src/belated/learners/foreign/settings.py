@@ -71,7 +71,7 @@ def _is_river(value: Any) -> bool:
 
 def _own_settings(model: Any) -> dict[str, Any]:
     """A River pipeline's steps; or the constructor's arguments, if the model keeps each under its own name."""
-    if _is_river(model) and isinstance(getattr(model, "steps", None), dict):
+    if _is_river(model) and isinstance(getattr(model, "steps", None), Mapping):
         return dict(model.steps)
     names = parameter_names(type(model))
     if not all(hasattr(model, name) for name in names):
