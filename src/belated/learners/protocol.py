@@ -53,17 +53,15 @@ class StreamLearner(ABC):
 
     >>> import belated
     >>> class EventRate(belated.StreamLearner):
-    ...     n_items = 0
-    ...     n_events = 0
+    ...     def __init__(self):
+    ...         self.labels = {}
     ...
     ...     def score(self, item):
-    ...         return (self.n_events + 1) / (self.n_items + 2)
+    ...         return (sum(self.labels.values()) + 1) / (len(self.labels) + 2)
     ...
     ...     def learn(self, item, label):
-    ...         if not label.corrects:
-    ...             self.n_items += 1
-    ...         self.n_events += label.is_positive
-    >>> result = belated.replay(EventRate(), *belated.generate(3_000, event_rate=0.2))
+    ...         self.labels[item.id] = label.is_positive
+    >>> result = belated.replay(EventRate(), *belated.generate(2_000, event_rate=0.2))
     >>> round(float(result.score[-1]), 1)
     0.2
     """
