@@ -59,7 +59,7 @@ class Abstract(belated.StreamLearner):
 
 
 def logistic(class_weight=None):
-    return make_pipeline(StandardScaler(), LogisticRegression(class_weight=class_weight))
+    return make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky", class_weight=class_weight))
 
 
 def needy(depth):

@@ -50,7 +50,7 @@ def test_set_reaches_a_factorys_arguments(cli):
         "p.csv",
     )
     frame = pd.read_csv("stream.csv")
-    model = make_pipeline(StandardScaler(), LogisticRegression(class_weight="balanced"))
+    model = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky", class_weight="balanced"))
     expected = belated.replay(model, frame.filter(like="x"), frame.time, frame.event_time)
     np.testing.assert_allclose(pd.read_csv("p.csv").score, expected.score, atol=1e-5)
 
@@ -65,7 +65,9 @@ def test_table_cv_keeps_a_models_ranking_and_sets_its_threshold_by_the_goal(cli)
     folds = pd.read_csv("held.csv").fold
     aucs = []
     for fold in range(3):
-        model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X[folds != fold], table.y[folds != fold])
+        model = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky")).fit(
+            X[folds != fold], table.y[folds != fold]
+        )
         aucs.append(roc_auc_score(table.y[folds == fold], model.decision_function(X[folds == fold])))
     assert shown["models"]["own:logistic"]["auc"] == pytest.approx(np.mean(aucs))
 

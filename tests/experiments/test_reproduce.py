@@ -77,7 +77,7 @@ def test_iml_runs_every_rate_and_ratio(cli, write, tmp_path, own):
     assert "none of the data sets" in cli.error("reproduce", "odasc", "--data", tmp_path, "--out", tmp_path / "out")
 
     X_labelled, X_test, y_labelled, y_test = train_test_split(X, y, train_size=0.7, stratify=y, random_state=0)
-    model = make_pipeline(StandardScaler(), LogisticRegression()).fit(X_labelled, y_labelled)
+    model = make_pipeline(StandardScaler(), LogisticRegression(solver="newton-cholesky")).fit(X_labelled, y_labelled)
     [row] = rows.query("method == 'own:tuned' and rate == 0.7").itertuples()
     assert "class_weight=None" in row.settings
     assert row.auc == pytest.approx(roc_auc_score(y_test, model.decision_function(X_test)), abs=1e-5)

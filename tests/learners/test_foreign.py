@@ -3,7 +3,8 @@ import pandas as pd
 import plain
 import pytest
 from river import forest, imblearn, linear_model, preprocessing
-from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import SGDClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -85,11 +86,13 @@ def test_evaluate_shows_a_learner_the_frames_ids_and_nothing_early():
 def test_a_batch_classifier_is_refitted_on_the_latest_labels_known():
     fits = []
 
-    class Spy(LogisticRegression):
+    class Spy:
         def fit(self, X, y):
             fits.append((X, y))
             self.n_fits_ = len(fits)
-            return super().fit(X, y)
+
+        def predict(self, X):
+            return np.zeros(len(X))
 
         def predict_proba(self, X):
             return np.full((len(X), 2), self.n_fits_ / 1_000)
@@ -131,7 +134,7 @@ def test_seeds_and_settings_reach_the_parts_of_a_copy():
 
 def test_evaluate_takes_instances_classes_and_functions_and_flags_them_by_the_budget():
     def batch():
-        return LogisticRegression()
+        return LinearDiscriminantAnalysis()
 
     X, time, event_time = belated.generate(800, n_features=8, event_rate=0.3, gap="8h")
     frame = pd.DataFrame(X).assign(time=time, event_time=event_time)
