@@ -126,7 +126,13 @@ def test_volume(monitor, factor, word):
 
 
 def test_a_jump_in_the_flag_rate_shows_through_a_budget(monitor):
-    assert ("flag_rate", None) in feed(monitor, START, START + NIGHT, broken("risk", lambda values: values.abs() + 3))
+    """The night's items are risky, and keep their events. Without those, the model would learn to score them low."""
+    risky = np.flatnonzero(X["risk"] > 1.3)[:NIGHT]
+    delays = EVENT_TIME - TIME
+    event_time = TIME[: START + NIGHT] + np.r_[delays[:START], delays[risky]]
+    flood = X[: START + NIGHT].assign(risk=np.r_[X["risk"][:START], X["risk"][risky]])
+    assert ("flag_rate", None) in feed(monitor, START, START + NIGHT, flood, event_time=event_time)
+    assert monitor.items()["flag"][-NIGHT:].mean() < 0.25
 
 
 def test_a_new_budget_is_no_jump_in_the_flag_rate(monitor):

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple, Self
 
-import cloudpickle  # type: ignore[import-untyped]
+import cloudpickle
 import joblib
 
 from belated.learners.foreign.faults import blaming, is_users_file

@@ -1,6 +1,7 @@
 """The charts of the reports, as inline SVG. Users' text goes in the page around them, never in here."""
 
 import io
+import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -93,7 +94,7 @@ def _as_svg(figure: Figure) -> str:
 
 def plot(axes: Any, series: Series, x_label: str, y_label: str, **style: Any) -> None:
     """Draw a line for each series: in grey for a baseline, and otherwise in the next colour."""
-    colours = iter(COLOURS)
+    colours = itertools.cycle(COLOURS)
     for name, (x, y) in series.items():
         shown = np.unique(np.linspace(0, len(x) - 1, _MOST_POINTS).astype(int))
         if name in _BASELINE_DASHES:
