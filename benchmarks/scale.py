@@ -108,11 +108,29 @@ CASES = {
     "table predict, 10,000 rows": fitted_table,
     "git score, a commit of 2,000 files": huge_commit,
 }
+_TIMED_COLD = [
+    "evaluate, 20,000 rows",
+    "update, first 20,000 rows",
+    "table fit, 10,000 rows",
+    "git score, a commit of 2,000 files",
+]
+FIRST_RUNS = {"demo": lambda size: ["demo"]} | {name: CASES[name] for name in _TIMED_COLD}
 
 
 def in_scratch(function):
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         return function()
+
+
+def first_and_later_run(make):
+    """The CPU seconds of a command with nothing compiled, and the best of three more runs."""
+    with tempfile.TemporaryDirectory() as cache:
+
+        def run():
+            return cost("env", f"NUMBA_CACHE_DIR={cache}", *BELATED, *make(1))[0]
+
+        first, *later = (in_scratch(run) for _ in range(4))
+    return first, min(later)
 
 
 def main():
@@ -124,15 +142,10 @@ def main():
     report(["CPU seconds", "usual", "ten times", "ratio", "MB at ten times"], rows)
 
     rows = []
-    for name in (
-        "evaluate, 20,000 rows",
-        "update, first 20,000 rows",
-        "table fit, 10,000 rows",
-        "git score, a commit of 2,000 files",
-    ):
-        cold = ["env", "NUMBA_CACHE_DIR=empty", *BELATED]
-        rows.append((name, f"{in_scratch(lambda name=name, cold=cold: cost(*cold, *CASES[name](1)))[0]:.1f}"))
-    report(["CPU seconds", "on a first run, which compiles"], rows)
+    for name, make in FIRST_RUNS.items():
+        first, later = first_and_later_run(make)
+        rows.append((name, f"{first:.1f}", f"{later:.1f}", f"{first / later:.1f}"))
+    report(["CPU seconds", "a first run, which compiles", "a later one", "ratio"], rows)
 
     def against_replay():
         path, stream = stream_file(1_000_000), belated.generate(1_000_000)
