@@ -64,6 +64,14 @@ def test_a_measurement_in_whole_numbers_is_no_id(cv):
     assert cv(frame.assign(spend=(15 * frame.spend).round()))["possible_groups"] == []
 
 
+def test_a_count_whose_zero_stands_out_is_no_id_even_if_its_name_ends_in_id(cv):
+    frame = customers(1_000)
+    random = np.random.default_rng(0)
+    is_zero = (frame.left == frame.left.mode()[0]) & (random.random(len(frame)) < 0.8)
+    months_unpaid = np.where(is_zero, 0, random.integers(1, 40, len(frame)))
+    assert cv(frame.assign(months_unpaid=months_unpaid))["possible_groups"] == []
+
+
 def test_the_chances_of_a_grouped_fit_are_right_for_new_groups():
     X, y = split(visits(), "ill")
     new_X, new_y = split(visits(300, seed=1), "ill")

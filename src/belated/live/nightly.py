@@ -44,6 +44,11 @@ class Night:
     ready: Ready
     readers: dict[str, Reader]
 
+    @property
+    def n_other_items(self) -> int:
+        """How many items have news in the night's files, and no row."""
+        return len({news.id for news in self.ready.batch.events if news.id not in self.ready.plan.row_of})
+
 
 def start(
     model: Model, asked: Asked, memory: int | None, items: Path, options: Options, working: Working | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from belated.data.durations import describe_time
+from belated.data.durations import DAY, describe_time
 from belated.evaluation.forecasting import wording
 from belated.evaluation.forecasting.forecast import Forecast
 from belated.evaluation.forecasting.intervals import LEVEL
@@ -11,6 +11,8 @@ from belated.evaluation.forecasting.wording import show_interval, show_number
 from belated.report.terminal import table
 
 _INTERVAL = f"{LEVEL:.0%} interval"
+# Beside a past forecast that looked so far ahead, a time of day says nothing.
+_LEAST_SHOWN_IN_DAYS = 7 * DAY
 # With few open cohorts, the latest so many are listed all the same.
 _LEAST_LISTED = 6
 
@@ -54,10 +56,15 @@ def tables(forecast: Forecast) -> dict[str, list[list[str]]]:
 
 def past_rows(forecast: Forecast) -> list[list[str]]:
     """A header, and a row for each past forecast beside what came."""
+    spans_days = all(each.until - each.date >= _LEAST_SHOWN_IN_DAYS for each in forecast.past)
+
+    def shown(time: float) -> str:
+        return describe_time(time - time % DAY if spans_days else time)
+
     rows = [
         [
-            describe_time(each.date),
-            describe_time(each.until) + ("" if each.is_complete else " (in part)"),
+            shown(each.date),
+            shown(each.until) + ("" if each.is_complete else " (in part)"),
             *map(show_number, (each.forecast, each.life_table, each.actual)),
         ]
         for each in forecast.past

@@ -48,12 +48,13 @@ def beside(evaluation: Evaluation) -> list[str]:
     if not evaluation.has_enough_events:
         return evaluation.notes
     question = evaluation.question
-    rule = evaluation.baseline if question.is_papers else f"lately {evaluation.baseline}"
+    terms = ""
     if question.budget:
-        rule = f"with the same budget, {rule}"
+        terms = ", with the same budget"
     elif question.threshold:
-        rule = f"with the same costs, {rule}"
-    sentences = [f"The baseline goes by one feature alone, {rule}."]
+        terms = ", with the same costs"
+    rule = "Its rule" if question.is_papers else "Its latest rule"
+    sentences = [f"The baseline goes by one feature alone{terms}. {rule} is: {evaluation.baseline}."]
     if question.threshold is not None:
         cost, policy = verdicts.constant_cost(evaluation)
         sentences.append(f"Flagging {policy} would cost {show_figure('cost', cost)}.")

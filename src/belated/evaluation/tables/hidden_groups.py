@@ -26,10 +26,13 @@ _ID_NAME = re.compile(
     r"|^(patient|subject|person|participant|customer|client|user|account|member|household|family|employee|student)s?$",
     re.IGNORECASE,
 )
+_WORD_THAT_IS_NO_ID = re.compile(r"(aid|valid|acid|lipid|fluid|liquid|solid|bid|grid)$|^(idle|idea)", re.IGNORECASE)
 # Rows with one value are akin if their classes differ so much less often than those of neighbouring values do, by so
 # many standard errors.
 _SHARE_OF_USUAL_DIFFERENCE = 0.7
 _STANDARD_ERRORS = 3.5
+# An id shows in many of its values. A count may differ sharply at a common one, such as 0, which must not decide.
+_MOST_PAIRS_OF_A_VALUE = 10
 
 
 class HiddenGroup(NamedTuple):
@@ -66,9 +69,13 @@ def likely_ids(table: LabelledTable) -> list[str]:
     for column, values in zip(table.schema.features, table.features.values[rows].T, strict=True):
         if _repeats_like_an_id(column, values) and not _is_kept_whole(table, column.name):
             evidence = _kinship(values, table.is_positive[rows])
-            if evidence >= _STANDARD_ERRORS or _ID_NAME.search(column.name) or _is_fine_grained(column, values):
+            if evidence >= _STANDARD_ERRORS or _is_named_as_an_id(column.name) or _is_fine_grained(column, values):
                 kinship[column.name] = evidence
     return sorted(kinship, key=lambda name: -kinship[name])[:_MOST_TRIED]
+
+
+def _is_named_as_an_id(name: str) -> bool:
+    return bool(_ID_NAME.search(name)) and not _WORD_THAT_IS_NO_ID.search(name)
 
 
 def _repeats_like_an_id(column: Column, values: np.ndarray) -> bool:
@@ -104,7 +111,8 @@ def _kinship(values: np.ndarray, truth: np.ndarray) -> float:
     )
     ordered = truth[filled[np.argsort(values[filled], kind="stable")]]
     # Each row that follows another of its value is set beside that one, and beside a row of the next value.
-    rows = np.flatnonzero(np.diff(places, prepend=-1) == 0)
+    n_before = np.arange(len(places)) - starts[places]
+    rows = np.flatnonzero((n_before > 0) & (n_before <= _MOST_PAIRS_OF_A_VALUE))
     following = np.where(places[rows] + 1 < len(sizes), places[rows] + 1, places[rows] - 1)
     strangers = starts[following] + random.integers(sizes[following])
     n_within = np.count_nonzero(ordered[rows] != ordered[rows - 1])

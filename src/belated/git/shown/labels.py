@@ -21,8 +21,9 @@ def explanation_lines(story: dict[str, Any]) -> list[str]:
     """What `belated git explain` prints, from the document of its `--json`."""
     lines = [_headline(story)]
     if story["fixes"]:
-        days = (story["event_time"] - story["time"]) / DAY
-        lines.append(f"It needed a fix, first after {days:,.0f} days.")
+        days = int((story["event_time"] - story["time"]) // DAY)
+        when = f"after {counted(days, 'day')}" if days > 0 else "within a day"
+        lines.append(f"It needed a fix. The first came {when}.")
     elif story["corrected"]:
         lines.append("The config file says that it is clean.")
     else:
