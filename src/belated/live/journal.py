@@ -1,8 +1,8 @@
 """The journal beside a served state: the requests that the state's file does not hold yet, in SQLite.
 
-A request is on the disk here before the monitor sees it. Folding writes a new state that holds the requests up to
-some position, and then drops those. `bases` says which position each state file holds, so that a crash at any point
-leaves a file and a journal that fit.
+A request is written here before the monitor sees it, and synced before it is answered. Folding writes a new state that
+holds the requests up to some position, and then drops those. `bases` says which position each state file holds, so
+that a crash at any point leaves a file and a journal that fit.
 """
 
 import os
@@ -24,10 +24,12 @@ CREATE TABLE IF NOT EXISTS bases (digest BLOB PRIMARY KEY, position INTEGER);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
-# With fewer and larger pages, a long list is written in fewer calls. The last keeps deleted requests out of the file.
-_SETTINGS = (
-    "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST"
-)
+_SETTINGS = """
+PRAGMA page_size = 8192;  -- each commit rewrites a few whole pages, and a long list fills many
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;  -- FULL adds only a sync of the log after each commit, which `Journal.sync` does
+PRAGMA secure_delete = FAST;  -- keeps deleted requests out of the file
+"""
 _COMPANIONS = ("", "-wal", "-shm")
 
 
@@ -97,21 +99,26 @@ class Journal:
             give_owner_of(self._state, self._path)
         with self._reporting():
             self._database = sqlite3.connect(self._path, check_same_thread=False)
-            self._database.executescript(f"{_SETTINGS}; {_SCHEMA}")
+            self._database.executescript(_SETTINGS + _SCHEMA)
             query = "SELECT max(position) FROM (SELECT position FROM entries UNION ALL SELECT position FROM bases)"
             self.position: int = self._database.execute(query).fetchone()[0] or 0
+        self._log = os.open(f"{self._path}-wal", os.O_WRONLY)  # SQLite keeps this file until its last connection closes
         digest = stated_digest(self._state)
         with self._transaction():
             self._database.execute("INSERT OR IGNORE INTO bases VALUES (?, ?)", [digest, self.position])
             [(self.folded,)] = self._database.execute("SELECT position FROM bases WHERE digest = ?", [digest])
 
     def append(self, requests: Iterable[tuple[str, bytes, float]]) -> range:
-        """Put actions, bodies and times on the disk with one sync, or none of them. Gives their positions."""
+        """Write actions, bodies and times, or none of them; `sync` then makes them safe. Gives their positions."""
         rows = [(position, *request) for position, request in enumerate(requests, self.position + 1)]
-        with self._transaction():
+        with self._reporting(), self._database:
             self._database.executemany("INSERT INTO entries VALUES (?, ?, ?, ?)", rows)
         self.position += len(rows)
         return range(self.position - len(rows) + 1, self.position + 1)
+
+    def sync(self) -> None:
+        """Wait until all that was written would outlast a loss of power. Any thread may call this."""
+        os.fsync(self._log)
 
     def strike(self, positions: list[int]) -> None:
         """Drop entries that the monitor refused."""
@@ -138,12 +145,14 @@ class Journal:
         remove_journal(self._state)
 
     def close(self) -> None:
+        os.close(self._log)
         self._database.close()
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
         with self._reporting(), self._database:
             yield
+        self.sync()
 
     @contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -37,7 +37,7 @@ class _Time(NamedTuple):
 def usual_item_time(at: Any, column: Column | None, clock: float) -> float | None:
     """Unix seconds, if reading `at` tells nothing new about the items' times."""
     if _is_plain_seconds(at, column, clock, clock + _NEAR):
-        return at
+        return float(at)
     if column is None or (time := _read(at, column, clock, clock + _NEAR)) is None:
         return None
     return time.seconds if column.has_time_of_day or time.seconds % DAY == 0 else None
@@ -59,8 +59,8 @@ def usual_event_time(at: Any, column: Column | None, items: Column | None, near:
 
 
 def _is_plain_seconds(at: Any, column: Column | None, near: float, latest: float) -> bool:
-    """The commonest case: a float of Unix seconds, in a column that has shown times of day."""
-    if type(at) is not float or column is None or column.gaps or not column.has_time_of_day:
+    """The commonest case: a number of Unix seconds, in a column that has shown times of day."""
+    if type(at) not in _NUMBER_TYPES or column is None or column.gaps or not column.has_time_of_day:
         return False
     is_unix = column.time_unit == UNIX and 0 < at < LEAST_UNIX_MILLISECONDS
     return is_unix and near - _NEAR < at < latest and at not in _ROUND_NUMBERS

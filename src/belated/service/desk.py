@@ -3,8 +3,11 @@
 import asyncio
 import logging
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any, NamedTuple
 
 from belated.errors import InputError
@@ -27,7 +30,7 @@ class _Waiting(NamedTuple):
 
 
 class Desk:
-    """The one writer of a served state. It lives on the event loop, so the monitor never holds more than the disk.
+    """The one writer of a served state. It lives on the event loop, so no answer tells of more than the disk holds.
 
     Attributes:
         unfolded_bytes: Of the requests since the latest fold began.
@@ -41,6 +44,7 @@ class Desk:
         self.unfolded_bytes = 0
         self.failure: str | None = None
         self._waiting: list[_Waiting] = []
+        self._sync_thread = ThreadPoolExecutor(1)
         self._quiet_turns = 0
         self._is_busy = False  # a lone client is never kept waiting
 
@@ -56,6 +60,7 @@ class Desk:
 
     def close(self) -> None:
         """Fold what is left, so that the state is one file again."""
+        self._sync_thread.shutdown()
         self.journal.close()
         store(self.monitor.as_state(), self.path)
 
@@ -82,22 +87,42 @@ class Desk:
             return
         self.failure = None
         self.unfolded_bytes += sum(len(each.body) for each in batch)
-        refused = []
-        outcomes = perform_all(self.monitor, [each.request for each in batch])
-        for index, each in enumerate(batch):
-            try:
-                outcome = next(outcomes)
-            except Exception as error:
-                self._recover(positions[index:])
-                for undone in batch[index:]:
-                    _settle(undone.answer, error)
-                break
-            if isinstance(outcome, InputError):
-                refused.append(positions[index])
+        with self._syncing():
+            outcomes = self._perform([each.request for each in batch], positions)
+        for each, outcome in zip(batch, outcomes, strict=True):
             _settle(each.answer, outcome)
+
+    @contextmanager
+    def _syncing(self) -> Iterator[None]:
+        """Sync the journal on another thread meanwhile, and wait for that at the end."""
+        has_begun: SimpleQueue[None] = SimpleQueue()
+
+        def sync() -> None:
+            has_begun.put(None)
+            self.journal.sync()
+
+        synced = self._sync_thread.submit(sync)
+        has_begun.get()  # or this thread would keep Python's lock, and the other could not start
+        yield
+        if error := synced.exception():
+            # The system may have dropped what it could not write, and a later sync would not say so.
+            raise SystemExit(f"The service can't go on, as its journal could not be synced: {error}") from error
+
+    def _perform(self, requests: list[Request], positions: range) -> list[object]:
+        """Each request's answer or error. One that gets an error is struck from the journal."""
+        outcomes: list[object] = []
+        try:
+            for outcome in perform_all(self.monitor, requests):
+                outcomes.append(outcome)
+        except Exception as error:
+            undone = positions[len(outcomes) :]
+            self._recover(undone)
+            outcomes += [error] * len(undone)
+        refused = [positions[index] for index, outcome in enumerate(outcomes) if isinstance(outcome, InputError)]
         if refused:
             with suppress(OSError):  # they would only be refused again
                 self.journal.strike(refused)
+        return outcomes
 
     def _recover(self, positions: range) -> None:
         """A request that fails for no fault of its input may have been half done, so go back to before it."""

@@ -1,19 +1,31 @@
 """The service's figures for Prometheus."""
 
 import math
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
-from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
+from prometheus_client.utils import floatToGoString
 
 from belated.live.alarms import KINDS
 from belated.service.desk import Desk
 
 _STATUSES = ("waiting", "presumed", "confirmed", "closed")
-_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, math.inf)
+
+
+class _RouteTally:
+    """One route's answers. Only the event loop counts, so it needs none of the locks in the client's own counters."""
+
+    def __init__(self) -> None:
+        self.by_status: Counter[int] = Counter()
+        self.by_duration = [0] * len(_SECONDS)
+        self.seconds = 0.0
 
 
 class Metrics(Collector):
@@ -21,23 +33,17 @@ class Metrics(Collector):
 
     def __init__(self, desk: Desk, routes: list[str]) -> None:
         self._desk = desk
-        self._requests: Counter[tuple[str, int]] = Counter()
+        self._routes = {route: _RouteTally() for route in routes}
         self._flags = 0
         self._registry = CollectorRegistry()
         self._registry.register(self)
         ProcessCollector(registry=self._registry)
-        seconds = Histogram(
-            "belated_request_seconds",
-            "From a request to its answer.",
-            ["route"],
-            registry=self._registry,
-            buckets=_SECONDS,
-        )
-        self._seconds = {route: seconds.labels(route) for route in routes}
 
     def note(self, route: str, status: int, seconds: float) -> None:
-        self._requests[route, status] += 1
-        self._seconds[route].observe(seconds)
+        tally = self._routes[route]
+        tally.by_status[status] += 1
+        tally.by_duration[bisect_left(_SECONDS, seconds)] += 1
+        tally.seconds += seconds
 
     def note_items(self, answer: Any) -> None:
         """The answer to one item, or to a list."""
@@ -47,16 +53,25 @@ class Metrics(Collector):
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        requests = CounterMetricFamily("belated_requests", "Requests answered.", labels=["route", "status"])
-        for (route, status), count in self._requests.copy().items():
-            requests.add_metric([route, str(status)], count)
-        yield requests
+        yield from self._of_routes()
         yield CounterMetricFamily("belated_flags", "Answers to items that were flags, since the start.", self._flags)
         journal = self._desk.journal
         yield GaugeMetricFamily(
             "belated_journal_entries", "Requests not yet folded.", journal.position - journal.folded
         )
         yield from self._of_monitor()
+
+    def _of_routes(self) -> Iterator[Metric]:
+        requests = CounterMetricFamily("belated_requests", "Requests answered.", labels=["route", "status"])
+        durations = HistogramMetricFamily("belated_request_seconds", "From a request to its answer.", labels=["route"])
+        bounds = [floatToGoString(bound) for bound in _SECONDS]
+        for route, tally in self._routes.items():
+            for status, count in tally.by_status.copy().items():
+                requests.add_metric([route, str(status)], count)
+            buckets = list(zip(bounds, accumulate(tally.by_duration), strict=True))
+            durations.add_metric([route], buckets, tally.seconds)
+        yield requests
+        yield durations
 
     def _of_monitor(self) -> Iterator[Metric]:
         monitor = self._desk.monitor

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp
 from belated.errors import InputError
 from belated.live.locks import served
 from belated.service.application import make_application
+from belated.service.connections import Connection
 from belated.service.desk import Desk
 from belated.service.guard import require_token
 
@@ -40,6 +41,7 @@ def run(application: ASGIApp, listener: socket.socket) -> None:
     """Answer on a socket until a signal says to stop."""
     config = uvicorn.Config(
         application,
+        http=Connection,
         log_level="warning",
         access_log=False,
         server_header=False,

@@ -1,0 +1,44 @@
+"""Connections that send a reply in one piece.
+
+Uvicorn writes a reply's head and its body apart. Each write is a system call and a packet, and wakes the client, so
+the two together cost more than scoring an item does.
+"""
+
+import asyncio
+from typing import Any, cast
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+
+class _GatheringTransport:
+    """A transport that sends all that was written in one turn of the event loop together, in the next."""
+
+    def __init__(self, transport: asyncio.Transport) -> None:
+        self._transport = transport
+        self._call_soon = asyncio.get_running_loop().call_soon
+        self._pieces: list[bytes] = []
+        self.is_closing = transport.is_closing  # asked for each reply, so spared the way through `__getattr__`
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._transport, name)
+
+    def write(self, data: bytes) -> None:
+        if not self._pieces:
+            self._call_soon(self._flush)
+        self._pieces.append(data)
+
+    def close(self) -> None:
+        self._flush()
+        self._transport.close()
+
+    def _flush(self) -> None:
+        if not self._transport.is_closing():
+            self._transport.write(b"".join(self._pieces))
+        self._pieces.clear()
+
+
+class Connection(HttpToolsProtocol):
+    """Uvicorn's own protocol, on such a transport."""
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(cast(asyncio.Transport, _GatheringTransport(transport)))
