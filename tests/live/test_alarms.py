@@ -135,9 +135,22 @@ def test_a_jump_in_the_flag_rate_shows_through_a_budget(monitor):
     assert monitor.items()["flag"][-NIGHT:].mean() < 0.25
 
 
-def test_a_new_budget_is_no_jump_in_the_flag_rate(monitor):
-    monitor.set_terms(budget=0.6)
-    assert feed(monitor, START, START + NIGHT) == set()
+@pytest.mark.parametrize("budget", [0.005, 0.6])
+def test_a_new_budget_is_no_change_in_the_flag_rate(monitor, budget):
+    for start in range(START, START + 6 * NIGHT, NIGHT):
+        changed = deepcopy(monitor)
+        changed.set_terms(budget=budget)
+        assert feed(changed, start, start + NIGHT) == set()
+        feed(monitor, start, start + NIGHT)
+
+
+def test_renamed_categories_are_a_flood_though_one_of_them_was_nearly_all():
+    countries = np.where(np.arange(len(X)) % 700 < 250, "FR", "NL").astype(object)
+    countries[::100] = "NL"
+    countries[2_000:] += " (new)"
+    monitor = fresh()
+    feed(monitor, 0, 2_000, X.assign(country=countries))
+    assert ("new_categories", "country") in feed(monitor, 2_000, 2_000 + NIGHT, X.assign(country=countries))
 
 
 def test_events_that_stop_and_come_again(monitor):

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
 
 from belated.data.alarms import CONSTANT, MISSING, NEW_CATEGORIES, RESCALED, Alarm
 from belated.data.features import FeatureSpec
+from belated.data.rescaling import find_shift
 
 # A count has collapsed at this share of the lowest earlier one; or sooner, where nearly every item used to count.
 _COLLAPSE = 0.25
@@ -24,20 +26,6 @@ _FEW = 3
 _VALUES_IN_A_CHANGE = 3
 # Such a column may take so many windows to show all its categories once.
 _WINDOWS_OF_A_CYCLE = 12
-# A column's scale is taken at these quantiles of its magnitudes. Counts keep their least, and capped values their most.
-_QUANTILES = np.array([0.0, 0.25, 0.5, 0.75, 0.95])
-# The scale that a window is compared with is that of so many before it.
-_RECENT_WINDOWS = 5
-# These are in decades. The typical quantile must move 25 times, or 5 times where that is twice its earlier range.
-_SURE_SHIFT = math.log10(25)
-_LEAST_SHIFT = math.log10(5)
-_RANGES_IN_A_SHIFT = 2
-# Every quantile must move the same way, as it would not for a changed mix of items; and one must leave its range.
-_LEAST_SHIFT_OF_ALL = math.log10(2)
-_LEAST_EXCESS = math.log10(3)
-# Fewer magnitudes than this may be outliers, so they count only where the column's magnitudes have hardly varied.
-_LEAST_MAGNITUDES = 10
-_NARROW_RANGE = 1.0
 
 
 class ColumnWindows(NamedTuple):
@@ -147,11 +135,15 @@ def _new_categories(name: str, values: np.ndarray, windows: ColumnWindows) -> Al
         lowest = known_share[usual].min()
         size = n_present[onset:].min()
         is_in_first_cycle = onset < _WINDOWS_OF_A_CYCLE and not windows.is_shuffled
-        if size == 0 or (is_in_first_cycle and _comes_in_runs(values[:onset])):
+        if size == 0:
             break
         still_known = (is_present[onset:] & (first_window[onset:] < onset)).sum(axis=1) / n_present[onset:]
+        is_replaced = not still_known.any() and _has_staple(values[:onset])
+        if not is_replaced and is_in_first_cycle and _comes_in_runs(values[:onset]):
+            break
         # A few new categories are a new term or campaign, unless they replace all those of a settled column.
-        is_flood = np.count_nonzero(firsts >= onset * windows.size) > _FEW or (lowest == 1 and not still_known.any())
+        is_flood = np.count_nonzero(firsts >= onset * windows.size) > _FEW or is_replaced
+        is_flood |= lowest == 1 and not still_known.any()
         if is_flood and _has_collapsed(still_known.max() * size, lowest * size, size):
             return Alarm(
                 NEW_CATEGORIES,
@@ -162,6 +154,11 @@ def _new_categories(name: str, values: np.ndarray, windows: ColumnWindows) -> Al
     return None
 
 
+def _has_staple(values: np.ndarray) -> bool:
+    """Whether some category is in every window."""
+    return len(reduce(np.intersect1d, values)) > 0
+
+
 def _comes_in_runs(values: np.ndarray) -> bool:
     """Whether windows differ in their commonest value, and yet have little variety."""
     commonest, variety = np.transpose([_commonest_and_variety(window) for window in values])
@@ -169,40 +166,13 @@ def _comes_in_runs(values: np.ndarray) -> bool:
 
 
 def _rescaled(name: str, values: np.ndarray, windows: ColumnWindows) -> Alarm | None:
-    scales, counts = _scales(values)
-    for onset in windows.onsets:
-        earlier = scales[:onset][counts[:onset] > 0]
-        fewest = counts[onset:].min()
-        if fewest == 0 or len(earlier) < 2:
-            break
-        if fewest < _LEAST_MAGNITUDES and np.ptp(earlier) > _NARROW_RANGE:
-            break
-        shifts = scales[onset:] - np.median(earlier[-_RECENT_WINDOWS:], axis=0)
-        shift = np.median(shifts[-1])
-        sign = np.sign(shift)
-        excess = sign * scales[onset:] - (sign * earlier).max(axis=0)
-        least_shift = np.clip(_RANGES_IN_A_SHIFT * np.median(np.ptp(earlier, axis=0)), _LEAST_SHIFT, _SURE_SHIFT)
-        # A window that is mostly one value, such as the hour after midnight, says little of a scale.
-        _, lower_quartile, _, upper_quartile, _ = scales[-1]
-        if fewest < _LEAST_MAGNITUDES or lower_quartile == upper_quartile:
-            least_shift = _SURE_SHIFT
-        is_far = np.median(sign * shifts, axis=1) >= least_shift
-        is_whole = (sign * shifts).min(axis=1) >= _LEAST_SHIFT_OF_ALL
-        is_unprecedented = excess.max(axis=1) >= _LEAST_EXCESS
-        if (is_far & is_whole & is_unprecedented).all():
-            factor = float(f"{10 ** min(abs(shift), 300):.2g}")
-            return Alarm(
-                RESCALED,
-                name,
-                f"{name!r} looks rescaled: its values in {windows.newest} are about {factor:,.12g} times "
-                f"{'larger' if shift > 0 else 'smaller'} than before.",
-            )
-    return None
-
-
-def _scales(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each window, the quantiles of its magnitudes in decades, and their count. A zero has no scale."""
-    magnitudes = np.sort(np.where(values == 0, np.nan, np.abs(values)), axis=1)
-    counts = np.count_nonzero(~np.isnan(magnitudes), axis=1)
-    places = (counts[:, None] * _QUANTILES).astype(int)
-    return np.log10(np.take_along_axis(magnitudes, places, axis=1)), counts
+    shift = find_shift(values, windows.onsets)
+    if shift is None:
+        return None
+    factor = float(f"{10 ** min(abs(shift), 300):.2g}")
+    return Alarm(
+        RESCALED,
+        name,
+        f"{name!r} looks rescaled: its values in {windows.newest} are about {factor:,.12g} times "
+        f"{'larger' if shift > 0 else 'smaller'} than before.",
+    )

@@ -17,8 +17,8 @@ _STANDARD_ERRORS = 2.0
 _EXCESS_WHILE_YOUNG = 1.5
 # A model flags nothing until its first events come. Within so many windows, that is no usual rate to compare with.
 _WINDOWS_TO_SETTLE = 12
-# A figure is unusual beyond this quantile of the earlier windows.
-_UNUSUAL = 0.9
+# The scores must account for this share of a change in the rate. The rest may come from a new budget or new costs.
+_SHARE_FROM_SCORES = 0.5
 # A budget lets the rate no more than double. So a rise by this factor counts, if the high scores have soared.
 _LEAST_RISE = 1.5
 # It must also exceed the rate in each of so many windows.
@@ -35,24 +35,26 @@ def flag_rate_alarms(windows: Windows) -> list[Alarm]:
     The scores must have moved too. Otherwise it was the budget or the costs that changed.
     """
     rates = windows.flag.mean(axis=1)
-    scores = windows.score.mean(axis=1)
     for onset in windows.onsets():
         if onset < _WINDOWS_TO_SETTLE and not rates[:onset].all():
             break
+        recent = slice(max(onset - _RECENT_WINDOWS, 0), onset)
+        usual = rates[recent].mean()
+        is_high = windows.score > np.quantile(windows.score[recent], 1 - usual)
+        high_shares = is_high.mean(axis=1)
         for sign, change in ((1, "jumped"), (-1, "dropped")):
-            if not _is_unusual(sign * scores, onset):
+            from_scores = sign * (high_shares[onset:] - usual)
+            if (from_scores < _SHARE_FROM_SCORES * sign * (rates[onset:] - usual)).any():
                 continue
-            if _is_far(sign * rates, onset, windows.size) or (sign > 0 and _is_held_down(rates, onset, windows)):
+            if _is_far(sign * rates, onset, windows.size) or (
+                sign > 0 and _is_held_down(rates, high_shares, recent, windows.size)
+            ):
                 message = (
                     f"The flag rate has {change}: {rates[-1]:.1%} of {windows.newest} were flagged, "
                     f"against {rates[:onset].mean():.1%} before."
                 )
                 return [Alarm(FLAG_RATE, None, message)]
     return []
-
-
-def _is_unusual(figures: np.ndarray, onset: int) -> bool:
-    return bool(figures[onset:].min() > np.quantile(figures[:onset], _UNUSUAL))
 
 
 def _is_far(shares: np.ndarray, onset: int, size: int, least_excess: float = _LEAST_EXCESS) -> bool:
@@ -63,13 +65,10 @@ def _is_far(shares: np.ndarray, onset: int, size: int, least_excess: float = _LE
     return bool(angles[onset:].min() >= angles[:onset].max() + margin)
 
 
-def _is_held_down(rates: np.ndarray, onset: int, windows: Windows) -> bool:
-    """Whether the rate has risen, and would have jumped had the threshold not followed the scores."""
-    recent = slice(max(onset - _RECENT_WINDOWS, 0), onset)
-    usual = rates[recent].mean()
-    if rates[onset:].min() <= max(_LEAST_RISE * usual, rates[:onset][-_WINDOWS_TO_EXCEED:].max()):
+def _is_held_down(rates: np.ndarray, high_shares: np.ndarray, recent: slice, size: int) -> bool:
+    """Whether the rate has risen since the recent windows, and would have jumped had the threshold stayed."""
+    onset = recent.stop
+    if rates[onset:].min() <= max(_LEAST_RISE * rates[recent].mean(), rates[:onset][-_WINDOWS_TO_EXCEED:].max()):
         return False
-    is_high = windows.score > np.quantile(windows.score[recent], 1 - usual)
     # The scores' level drifts, so only the recent windows can say how many high ones are usual.
-    shares = is_high.mean(axis=1)[recent.start :]
-    return _is_far(shares, onset - recent.start, windows.size, _LEAST_EXCESS_OF_HIGH_SCORES)
+    return _is_far(high_shares[recent.start :], onset - recent.start, size, _LEAST_EXCESS_OF_HIGH_SCORES)

@@ -16,9 +16,10 @@ from belated.stream.history import History
 
 MOST_SCORED = 25_000
 # The latest so many judged items are tested in turn: few show a sharp fall soon, and many a slight one at all.
-_STRETCHES = (400, 1_600, 6_400)
-# Identical items, such as a group's bookings, fare alike. The shortest stretch is too little evidence if it has many.
+_STRETCHES = (400, 800, 1_600, 3_200, 6_400)
+# Identical items, such as a group's bookings, fare alike. A short stretch is too little evidence if it has many.
 _LEAST_DISTINCT_SHARE = 0.8
+_LONGEST_SHORT_STRETCH = 800
 # A model that has not seen so many events is still learning, and can't be said to have fallen.
 _EVENTS_TO_LEARN = 100
 # The tests are repeated every night, so a 95% interval is widened by this factor, to 99.9%.
@@ -61,11 +62,7 @@ def performance_alarms(at_each_age: list[Scored]) -> list[Alarm]:
 def _alarms(scored: Scored) -> Iterator[Alarm]:
     question = scored.question
     truth = within_horizon(scored.history, question.horizon, np.inf)
-    stretches = [
-        length for length in _STRETCHES if truth[:-length].sum() >= _EVENTS_TO_LEARN and _can_be_judged(truth[-length:])
-    ]
-    if _STRETCHES[0] in stretches and _has_many_twins(scored.history.select(slice(-_STRETCHES[0], None))):
-        del stretches[0]
+    stretches = [length for length in _STRETCHES if _can_be_judged(scored.history, truth, length)]
     if not stretches:
         return
     model = Contender(scored.score, np.zeros(len(truth), bool))
@@ -95,9 +92,13 @@ def _alarms(scored: Scored) -> Iterator[Alarm]:
             )
 
 
-def _can_be_judged(truth: np.ndarray) -> bool:
-    n_events = np.count_nonzero(truth)
-    return bool(min(n_events, len(truth) - n_events) >= LEAST_OF_EACH_CLASS)
+def _can_be_judged(history: History, truth: np.ndarray, length: int) -> bool:
+    """Whether the latest so many items are evidence enough, of a model that has had time to learn."""
+    latest = slice(-length, None)
+    n_events = np.count_nonzero(truth[latest])
+    if truth[:-length].sum() < _EVENTS_TO_LEARN or min(n_events, length - n_events) < LEAST_OF_EACH_CLASS:
+        return False
+    return length > _LONGEST_SHORT_STRETCH or not _has_many_twins(history.select(latest))
 
 
 def _has_many_twins(history: History) -> bool:
@@ -135,7 +136,7 @@ def _had_kept_up(truth: np.ndarray, score: np.ndarray, baseline_score: np.ndarra
 def _has_decayed(auc: Estimate, earlier: np.ndarray) -> bool:
     if len(earlier) < _LEAST_EARLIER_STRETCHES:
         return False
-    low, usual = np.quantile(earlier, [0.25, 0.5])
+    usual = np.median(earlier)
     has_lost_its_skill = auc.value - _CHANCE_AUC < _SKILL_KEPT * (usual - _CHANCE_AUC)
-    is_far = usual - auc.value >= _least_gap(earlier) and _upper_bound(auc) < low
+    is_far = usual - auc.value >= _least_gap(earlier) and _upper_bound(auc) < usual
     return bool(usual >= _CHANCE_AUC + _LEAST_GAP and has_lost_its_skill and is_far)

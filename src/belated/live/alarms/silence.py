@@ -22,7 +22,7 @@ _MOST_SILENCES = 4_000
 # A silence must lack so many events, which independent ones would do once in 160,000 times; and so many times more
 # than the longest earlier silence did.
 _LEAST_LACKING = 12.0
-_TIMES_THE_LONGEST = 2.0
+_TIMES_THE_LONGEST = 1.5
 # Items that come together often fare alike, so a run of items without an event must lack more.
 _LEAST_LACKING_IN_A_RUN = 30.0
 
