@@ -6,6 +6,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from http.client import HTTPException
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -38,6 +39,41 @@ def test_a_kill_under_load_loses_no_answer(state, new):
                 time.sleep(0.002)
             server.kill()
         assert answered.items() <= scores_in(state).items()
+
+
+def test_an_answer_waits_for_its_sync(state, new, tmp_path):
+    """A kill can't show this, since the system keeps what was written and not synced."""
+    log = tmp_path / "syncs"
+    slow_sync = f"""
+import os, time
+fsync = os.fsync
+def slow(descriptor):
+    time.sleep(0.05)
+    fsync(descriptor)
+    with open({str(log)!r}, "a") as log:
+        print(os.fstat(descriptor).st_ino, file=log)
+os.fsync = slow
+"""
+    with Server(state, prelude=slow_sync) as server:
+        for item in new[0][:3]:
+            log.write_text("")
+            server.post("/items", item)
+            assert log.read_text().split() == [str(Path(f"{journal_path(state)}-wal").stat().st_ino)]
+
+
+def test_a_failed_sync_ends_the_service_without_an_answer(state, new):
+    fault = (
+        "from belated.live.journal import Journal\nsync = Journal.sync\nimport os\n"
+        "Journal.sync = lambda self: os.fsync(-1) if self.position > 5 else sync(self)"
+    )
+    answered = {}
+    with Server(state, prelude=fault) as server:
+        with suppress(AssertionError):  # its last word may be a 500
+            send_until_it_dies(server, new[0][:10], answered)
+        assert server.process.wait(30) == 1
+        assert "could not be synced" in server.process.stderr.read()
+    assert len(answered) == 5
+    assert answered.items() <= scores_in(state).items()
 
 
 @pytest.mark.parametrize("step", ["announce", "trim", None])
