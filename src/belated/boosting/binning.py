@@ -29,11 +29,16 @@ def quantile_edges(inputs: np.ndarray, has_event: np.ndarray, is_category: np.nd
 
 @inline
 def bin_row(inputs: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
+    """A binary search with no branch. Its six steps are written out, since a loop takes four times as long."""
     for column in range(len(inputs)):
-        found = 0
-        for stride in (32, 16, 8, 4, 2, 1):  # a binary search with no branch
-            found += stride * (inputs[column] >= edges[column, found + stride])
-        bins[column] = found
+        value = inputs[column]
+        least = edges[column]
+        found = 32 * (value >= least[32])
+        found += 16 * (value >= least[found + 16])
+        found += 8 * (value >= least[found + 8])
+        found += 4 * (value >= least[found + 4])
+        found += 2 * (value >= least[found + 2])
+        bins[column] = found + (value >= least[found + 1])
 
 
 @kernel

@@ -9,7 +9,7 @@ import numba
 from numba.extending import register_jitable
 
 from belated.compiled.cache import KernelCache
-from belated.compiled.pipelines import KernelCompiler
+from belated.compiled.pipelines import HelperCompiler, KernelCompiler
 
 # A row of a structured array, or eight floats in a vector register: types that exist only once compiled.
 Record = Any
@@ -39,9 +39,17 @@ def allocating_kernel[Function: Callable[..., Any]](function: Function) -> Funct
     return _cached(function)
 
 
+def unrolled[Function: Callable[..., Any]](function: Function) -> Function:
+    """Below either of the above: let LLVM unroll and vectorise the loops. Use it where that is measured to pay."""
+    function.is_unrolled = True  # type: ignore[attr-defined]
+    return function
+
+
 def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper that allocates nothing into each kernel that calls it."""
-    return register_jitable(no_cfunc_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS)(function)
+    return register_jitable(
+        pipeline_class=HelperCompiler, no_cfunc_wrapper=True, forceinline=True, _nrt=False, **_OPTIONS
+    )(function)
 
 
 def entry_point(compiled: Any, *examples: Any) -> Callable[..., Any]:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from belated.compiled import inline, kernel
+from belated.compiled import inline, kernel, unrolled
 from belated.compiled.lanes import padded
 from belated.data.features import FeatureSpec
 from belated.data.words import NULL_WORDS, category_code
@@ -116,6 +116,7 @@ def _encode_and_count(counters: np.ndarray, code: float, role: int) -> float:
 
 
 @kernel
+@unrolled
 def _fill_rows(
     turns: np.ndarray, features: np.ndarray, text_columns: np.ndarray, counts: np.ndarray, rows: np.ndarray
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from belated.compiled import kernel, lanes
+from belated.compiled import kernel, lanes, unrolled
 from belated.compiled.lanes import WIDTH
 from belated.tabular.margin import fit_metric
 from belated.tabular.neighbours import in_lanes, nearest
@@ -109,6 +109,7 @@ def _draw_panels(
 
 
 @kernel
+@unrolled
 def _mean_least_distances(
     queries: np.ndarray, own: np.ndarray, panels: np.ndarray, owners: np.ndarray, means: np.ndarray
 ) -> None:

@@ -4,7 +4,7 @@ from typing import Annotated, NamedTuple, Self
 
 import numpy as np
 
-from belated.compiled import kernel, lanes
+from belated.compiled import kernel, lanes, unrolled
 from belated.data.features import Features
 from belated.tabular.training import deal_folds
 
@@ -108,6 +108,7 @@ class Encoder(NamedTuple):
 
 
 @kernel
+@unrolled
 def _pull_in(X: np.ndarray, columns: np.ndarray, medians: np.ndarray, spreads: np.ndarray, numbers: np.ndarray) -> None:
     """The arcsinh of each value's distance from its median, in spreads; and 0 for a gap."""
     for row in range(len(X)):

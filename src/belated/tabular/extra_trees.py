@@ -5,7 +5,7 @@ from typing import Annotated, NamedTuple, Self
 import numpy as np
 from scipy.special import logit
 
-from belated.compiled import allocating_kernel, inline
+from belated.compiled import allocating_kernel, inline, unrolled
 from belated.compiled.random import mix, uniform
 from belated.io.archive import require_sound
 from belated.tabular.training import Training, deal_folds, resample
@@ -92,6 +92,7 @@ def _log_odds(leaf_totals: np.ndarray, n_trees: int) -> np.ndarray:
 
 
 @allocating_kernel
+@unrolled
 def _grow_trees(
     columns: np.ndarray, y: np.ndarray, rows: np.ndarray, n_trees: int, tries: int, key: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -190,6 +191,7 @@ def _partition(column: np.ndarray, rows: np.ndarray, threshold: float) -> int:
 
 
 @allocating_kernel
+@unrolled
 def _sum_leaves(nodes: np.ndarray, roots: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Each row's leaves, summed. All rows go down a tree together, which spares a branch for each row at each node."""
     n_rows = columns.shape[1]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from belated.compiled import inline, kernel, lanes
+from belated.compiled import inline, kernel, lanes, unrolled
 from belated.compiled.lanes import WIDTH
 from belated.tabular.base import standard_scale
 from belated.tabular.neighbours import groups_per_tile, in_lanes, nearest
@@ -180,6 +180,7 @@ def _in_coordinates(components: np.ndarray, basis: np.ndarray, X: np.ndarray) ->
 
 
 @kernel
+@unrolled
 def _loss_and_gradients(
     points: np.ndarray,
     groups: np.ndarray,

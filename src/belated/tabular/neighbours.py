@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from belated.compiled import Lanes, inline, kernel, lanes
+from belated.compiled import Lanes, inline, kernel, lanes, unrolled
 from belated.compiled.lanes import WIDTH
 
 # Queries take turns on one tile of points while it is in the cache.
@@ -71,6 +71,7 @@ def _regroup(points: np.ndarray, groups: np.ndarray) -> None:
 
 
 @kernel
+@unrolled
 def _search(
     groups: np.ndarray,
     own: np.ndarray,

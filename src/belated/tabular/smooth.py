@@ -8,7 +8,7 @@ from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 
-from belated.compiled import kernel, lanes
+from belated.compiled import kernel, lanes, unrolled
 from belated.compiled.lanes import WIDTH
 from belated.tabular.neighbours import in_lanes
 from belated.tabular.training import Training, deal_folds
@@ -116,6 +116,7 @@ class Kernel(NamedTuple):
 
 
 @kernel
+@unrolled
 def _fill_kernel(
     whitened: np.ndarray,
     whitened_landmarks: np.ndarray,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.compiled import Lanes, Record, inline, kernel, lanes
+from belated.compiled import Lanes, Record, inline, kernel, lanes, unrolled
 from belated.compiled.lanes import WIDTH, load, store, where
 from belated.features.step import NEGATIVE, POSITIVE, SCORE
 from belated.io.archive import require_sound
@@ -130,6 +130,7 @@ def _as_scaler(table: np.ndarray) -> Scaler:
 
 
 @kernel
+@unrolled
 def _estimate(
     all_totals: np.ndarray,
     cluster_table: np.ndarray,

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from belated.compiled import Lanes, Record, inline, kernel, lanes
+from belated.compiled import Lanes, Record, inline, kernel, lanes, unrolled
 from belated.compiled.lanes import WIDTH, load, store, where
 from belated.features.step import NEGATIVE, POSITIVE, SCORE
 from belated.io.archive import require_sound
@@ -170,6 +170,7 @@ def _vote(ballots: np.ndarray, score: np.ndarray) -> None:
 
 
 @kernel
+@unrolled
 def _run_trees(
     nodes: np.ndarray,
     blocks: np.ndarray,
@@ -510,6 +511,7 @@ def _lane(values: Lanes, lane: float) -> float:
 
 
 @kernel
+@unrolled
 def _attempt_split(nodes: np.ndarray, leaf: Record, blocks: np.ndarray, n_leaves: int) -> bool:
     """Split if the Hoeffding bound tells the best feature from the second, or shows them tied. Say if it did."""
     leaf.weight_since_attempt = 0.0

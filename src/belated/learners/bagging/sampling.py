@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from belated.compiled import inline, kernel
+from belated.compiled import inline, kernel, unrolled
 from belated.compiled.random import mix, uniform
 from belated.features.step import SCORE
 
@@ -101,6 +101,7 @@ def draw_poisson(key: np.uint64, rate: float, counts: np.ndarray, uniforms: np.n
 
 
 @kernel
+@unrolled
 def _draw_weights(
     states: np.ndarray,
     turns: np.ndarray,
