@@ -22,9 +22,6 @@ _WINDOWS_OF_VARIETY = 20
 # If its variety is usually this ample, then a window with only a few other values did not come close.
 _AMPLE_VARIETY = 30
 _FEW = 3
-# Nor did it if so many windows each had several other values, and usually twice as many.
-_WINDOWS_OF_STEADY_VARIETY = 6
-_SEVERAL = 5
 # Values that come in runs, as weekdays do, vary less than their count suggests: a change counts for at most so many.
 _VALUES_IN_A_CHANGE = 3
 # Such a column may take so many windows to show all its categories once.
@@ -106,15 +103,11 @@ def _constant(name: str, values: np.ndarray, windows: ColumnWindows) -> Alarm | 
 
 def _has_varied(commonest: np.ndarray, variety: np.ndarray, value: float, size: int) -> bool:
     """Whether some windows, by their commonest values and their variety, rule out one that is all `value`."""
-    least = variety.min()
-    usual = np.median(variety)
-    is_ample = least >= _FEW and usual >= _AMPLE_VARIETY
-    is_steady = len(variety) >= _WINDOWS_OF_STEADY_VARIETY and least >= _SEVERAL and usual >= 2 * _SEVERAL
-    if is_ample or is_steady or _has_collapsed(0, least, size):
+    if _has_collapsed(0, variety.min(), size) or (variety.min() >= _FEW and np.median(variety) >= _AMPLE_VARIETY):
         return True
     # Long runs of a default, such as 0 or "no", say nothing of another value. Runs of several values do.
     defaults = np.unique(commonest[(variety < _AMPLE_VARIETY) & ~np.isnan(commonest)])
-    return len(defaults) == 1 and defaults[0] != value and usual > 0
+    return len(defaults) == 1 and defaults[0] != value and np.median(variety) > 0
 
 
 def _commonest_and_variety(values: np.ndarray) -> tuple[float, int]:

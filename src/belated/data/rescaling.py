@@ -28,7 +28,8 @@ _LEAST_SHIFT_WITH_THE_STEP = math.log10(3)
 # It takes so many values to show a step; and more, up to so many, the more often earlier ones fitted it by chance.
 _LEAST_VALUES_IN_A_STEP = 3
 _CHANCE_OF_A_STEP = 1e-6
-_MOST_ON_THE_OLD_GRID = 0.5
+# No window with the finer step may have more than this share of its values on the coarser grid.
+_MOST_ON_THE_GRID = 0.5
 # Values that come in long runs, such as the month, show no step.
 _LEAST_CHANGES = 4
 # A value with more decimals or digits than these has no step. The tolerance is for a float's rounding.
@@ -95,11 +96,12 @@ def _has_new_step(later: np.ndarray, earlier: np.ndarray, sign: float) -> bool:
         return False
     windows = [window[~np.isnan(window)] for window in fine if not np.isnan(window).all()]
     shares_on_grid = [_is_whole(window / step).mean() for window in windows]
-    # One odd value must not make a grid finer, and values that fit it by chance must not make it coarser.
+    if max(shares_on_grid) > _MOST_ON_THE_GRID:
+        return False
     if sign < 0:
-        return max(shares_on_grid) <= _MOST_ON_THE_OLD_GRID and min(map(len, windows)) >= _LEAST_VALUES_IN_A_STEP
+        return min(map(len, windows)) >= _LEAST_VALUES_IN_A_STEP
     chance = np.mean(shares_on_grid) ** (1 + _count_changes(coarse))
-    return max(shares_on_grid) < 1 and len(coarse) >= _LEAST_VALUES_IN_A_STEP and chance <= _CHANCE_OF_A_STEP
+    return len(coarse) >= _LEAST_VALUES_IN_A_STEP and chance <= _CHANCE_OF_A_STEP
 
 
 def _count_changes(values: np.ndarray) -> int:
