@@ -1,5 +1,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -68,12 +69,14 @@ def test_a_score_changes_nothing(model, tmp_path):
     assert (preview.score == live.observe_many(range(1_000, 1_500), X[1_000:], time[1_000:]).score).all()
 
 
-def test_a_score_with_labels_due_copies_nothing_and_changes_nothing(tmp_path, monkeypatch):
+@each_model
+def test_a_score_with_labels_due_copies_nothing_and_changes_nothing(model, tmp_path, monkeypatch):
     X, time, event_time = untidy(0)
-    live = Monitor(belated.Hindsight())
+    live = Monitor(model)
     live.observe_many(range(1_000), X[:1_000], time[:1_000], event_time[:1_000])
     copies = []
-    monkeypatch.setattr("belated.learners.base.deepcopy", lambda *given: copies.append(1) or deepcopy(*given))
+    for module in ("live.pauses", "learners.hindsight.learner"):
+        monkeypatch.setattr(f"belated.{module}.deepcopy", lambda *given: copies.append(1) or deepcopy(*given))
     n_with_events = 0
     for row in range(1_000, 1_100):
         features = X.iloc[row].to_dict()
@@ -84,7 +87,24 @@ def test_a_score_with_labels_due_copies_nothing_and_changes_nothing(tmp_path, mo
         assert preview == live.observe(row, features, time[row])
         if event_time[row] > 0:
             live.report(row, event_time[row])
-    assert len(copies) <= 2 < n_with_events  # a refit that falls due needs one
+    assert len(copies) <= 2 < n_with_events  # a member is copied if its refit falls due
+
+
+@each_model
+def test_scores_of_batches_leave_no_trace_through_splits_and_refits(model, tmp_path):
+    X, time, event_time = belated.generate(9_000, event_rate=0.3, median_delay="2d")
+    X = pd.DataFrame(X).add_prefix("x").assign(shop=[f"shop {row * row % 701}" for row in range(len(X))])
+    live, twin = Monitor(model, "3d"), Monitor(model, "3d")
+    cuts = [0, *np.sort(np.random.default_rng(0).choice(np.arange(200, len(X)), 25, replace=False)), len(X)]
+    for start, stop in pairwise(cuts):
+        rows = slice(start, stop)
+        preview = live.score_many(X[rows], time[rows])
+        for each in (live, twin):
+            taken = each.observe_many(range(start, stop), X[rows], time[rows])
+            with_event = start + np.flatnonzero(event_time[rows] > 0)
+            each.report_many(with_event, event_time[with_event])
+            assert (preview.score == taken.score).all()
+    assert contents(live, tmp_path) == contents(twin, tmp_path)
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 """Rows of plain numbers for the forest and the clusters: a category stands for its event rate so far."""
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -55,6 +57,19 @@ class RowMaker:
         rows = np.empty((len(step.turns), self.width))
         _fill_rows(step.turns, step.features, self.text_columns, self.counts, rows)
         return rows
+
+    @contextmanager
+    def trial(self, step: Step) -> Iterator[None]:
+        """Afterwards, put back the few counters that this step can change."""
+        codes = step.features[(step.turns["item"] % len(step.features))[:, None], self.text_columns]
+        buckets = np.where(np.isnan(codes), _MISSING, codes % BUCKETS).astype(int)
+        counters = np.vstack([buckets, np.full(len(self.text_columns), _STREAM)])
+        columns = np.arange(len(self.text_columns))
+        counts = self.counts[columns, counters]
+        try:
+            yield
+        finally:
+            self.counts[columns, counters] = counts
 
 
 @inline

@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from copy import deepcopy
 from enum import Flag, auto
 from typing import ClassVar, NamedTuple, Self
 
@@ -105,10 +104,9 @@ class LiveLearner(Learner):
     def restore(self, grown: dict[str, np.ndarray]) -> None:
         """Take saved `rings` and `growing` arrays, once `arrays` are filled; check what compiled code relies on."""
 
+    @abstractmethod
     def preview(self, step: Step, explain: bool = False) -> Predictions:
         """What `take` would say, with nothing changed."""
-        twin = deepcopy(self, {id(ring): ring for ring in self.rings().values()})  # a step writes only new items' rows
-        return twin.take_and_explain(step) if explain else twin.take(step)
 
     @abstractmethod
     def make_text(self, column: int) -> None:

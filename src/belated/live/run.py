@@ -63,9 +63,6 @@ class Run:
         self.explained = Explained(0, np.zeros((0, 0)))
         self.tallies = dict.fromkeys(TALLIES, 0)
         self.dropped = 0
-        # One item's arrays, made once.
-        self._row = np.zeros((1, 0))
-        self._time = np.zeros(1)
 
     @property
     def n_kinds(self) -> int:
@@ -144,24 +141,18 @@ class Run:
         """A new item's score, flag and kinds' chances. It is one step of the engine's loop, without its arrays."""
         ledger = self.ledger
         item = ledger.count
-        self._row[0] = row
-        self._time[0] = time
         known = endings.OPEN
         if id in ledger.early:
             known = known.copy()
             for news in self.claim_news(id, time, item):
                 endings.tell_one(known, news.time, news.kind)
-        predictions = self.learner.take(self.schedule.admit(self._row, self._time, known))
+        predictions = self.learner.take(self.schedule.admit_one(row, time, known))
         score = predictions.score.item()
         flag = predictions.flag.item()
         by_kind = [] if predictions.by_kind is None else predictions.by_kind[0].tolist()
         if len(self.given) < len(self.schedule.items):
             self.given = lengthened(self.given, len(self.schedule.items))
-        given = self.given[item % len(self.given)]
-        given["score"] = score
-        given["flag"] = flag
-        if by_kind:
-            given["by_kind"] = by_kind
+        self.given[item % len(self.given)] = score, flag, by_kind
         ledger.add_one(id)
         if ledger.early or item % _TIDY_EVERY == 0:
             self.tidy()
@@ -222,7 +213,6 @@ class Run:
             raise InputError(f"{type(self.model).__name__} can be replayed, but not run live.")
         self.learner = learner
         self.schedule = schedule_for(self.model, len(spec.names), self.wait, self.memory)
-        self._row = np.zeros((1, len(spec.names)))
 
     def _relearn(self, schema: Schema) -> None:
         """Replay the remembered items as the new schema reads them. They keep the scores that they were given."""

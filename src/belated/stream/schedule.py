@@ -1,14 +1,15 @@
 """The label schedule: which labels fall due before which item. It takes one item at a time, or many."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
-from typing import Self
+from functools import cache
+from typing import Any, Self
 
 import numpy as np
 
-from belated.compiled import Record, inline, kernel
+from belated.compiled import Record, entry_point, inline, kernel
 from belated.data import scratch
 from belated.errors import require_count
 from belated.features.step import CLOSING, NEGATIVE, POSITIVE, PRESUMPTION, RETRACTION, SCORE, TURN, Step, lengthened
@@ -89,6 +90,8 @@ class Schedule:
         self.features = np.zeros((1, n_features))
         self.events = np.zeros(1, heap.ENTRY)
         self._turns = np.empty(0, TURN)
+        self._one_row = np.zeros((1, n_features))
+        self._one_time = np.zeros(1)
         self.may_spill = False
 
     @property
@@ -136,13 +139,13 @@ class Schedule:
         Returns:
             The items, each after the labels that fell due before it.
         """
-        while True:
-            n_turns, self.clock = _admit(
-                self.state, self.items, self.endings, self.features, self.events, features, times, known, self._turns
-            )
-            if n_turns != _NEEDS_ROOM:
-                return Step(self._turns[:n_turns], self.features, len(times))
-            self._grow(len(times))
+        return self._admit_with(_admit, features, times, known)
+
+    def admit_one(self, features: list[float], time: float, known: np.ndarray) -> Step:
+        """`admit` for one item. Its arrays are always of the same types, so their check is spared."""
+        self._one_row[0] = features
+        self._one_time[0] = time
+        return self._admit_with(_unchecked_admit(), self._one_row, self._one_time, known)
 
     def report(self, item: int, time: float, kind: int = 0) -> int:
         """Queue an event, a closing or a retraction of a remembered item. Gives the answer of `endings.tell`."""
@@ -219,6 +222,17 @@ class Schedule:
         ring[self._remembered_slots(ring)] = rows
         return ring
 
+    def _admit_with(
+        self, admit: Callable[..., Any], features: np.ndarray, times: np.ndarray, known: np.ndarray
+    ) -> Step:
+        while True:
+            n_turns, self.clock = admit(
+                self.state, self.items, self.endings, self.features, self.events, features, times, known, self._turns
+            )
+            if n_turns != _NEEDS_ROOM:
+                return Step(self._turns[:n_turns], self.features, len(times))
+            self._grow(len(times))
+
     def _remembered_slots(self, ring: np.ndarray) -> np.ndarray:
         remembered = self.remembered()
         return np.arange(remembered.start, remembered.stop) % len(ring)
@@ -235,6 +249,13 @@ class Schedule:
         self.features = lengthen(self.features, n_items)
         self.events = lengthened(self.events, n_events)
         self._turns = np.empty(_most_turns(len(self.items), len(self.events)), TURN)
+
+
+@cache
+def _unchecked_admit() -> Callable[..., Any]:
+    empty = Schedule(1, 0.0)
+    rings = empty.state, empty.items, empty.endings, empty.features, empty.events
+    return entry_point(_admit, *rings, empty._one_row, empty._one_time, empty.endings, empty._turns)
 
 
 def _lengthened_on_disk(ring: np.ndarray, length: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,10 +13,11 @@ from belated.compiled.lanes import WIDTH
 from belated.data.features import FeatureSpec
 from belated.errors import require_count, require_number, require_room
 from belated.features.categories import RowMaker
-from belated.features.step import Step
+from belated.features.step import SCORE, Step
 from belated.io.archive import require_sound
 from belated.learners.bagging.confidence import ConfidenceEstimator
-from belated.learners.bagging.forest import BLOCK, Forest, vote
+from belated.learners.bagging.forest import Forest, vote
+from belated.learners.bagging.leaves import BLOCK
 from belated.learners.bagging.sampling import Sampler
 from belated.learners.base import LiveLearner, Model, Offer, Predictions
 
@@ -159,19 +161,14 @@ class BaggingLearner(LiveLearner):
         return self._take_on_threads(steps, threads)
 
     def preview(self, step: Step, explain: bool = False) -> Predictions:
-        has_labels = len(step.turns) > step.n_items
-        if explain or has_labels:
-            return super().preview(step, explain)
-        # With no label to learn the trees don't change, so there is no need to copy them.
-        prepared = _PreparedStep(
-            turns=step.turns,
-            rows=self.row_maker.rows(step),
-            sample_weights=np.zeros((step.n_items, len(self.trees))),
-            ballots=self.forest.ballots(step.n_items),
-            confidence=np.zeros(step.n_items),
-            n_items=step.n_items,
-        )
-        self._run_trees(self.trees, prepared)
+        """Only what the step changes is kept and put back: some counters, some leaves, and the small clusters."""
+        small = [self.sampler.state]
+        if self.estimator:
+            small += [self.estimator.totals, self.estimator.clusters, self.estimator.scaler]
+        with _put_back(small), self.row_maker.trial(step):
+            prepared = self._prepare(step)
+        with self.forest.trial(prepared.rows[prepared.turns["role"] != SCORE]):
+            self._run_trees(self.trees, prepared)
         return _predictions(prepared)
 
     def make_text(self, column: int) -> None:
@@ -237,6 +234,16 @@ class BaggingLearner(LiveLearner):
 
     def _run_trees(self, trees: range, prepared: _PreparedStep) -> None:
         self.forest.run(trees, prepared.turns, prepared.rows, prepared.sample_weights, prepared.ballots)
+
+
+@contextmanager
+def _put_back(arrays: list[np.ndarray]) -> Iterator[None]:
+    copies = [array.copy() for array in arrays]
+    try:
+        yield
+    finally:
+        for array, copy in zip(arrays, copies, strict=True):
+            array[:] = copy
 
 
 def _predictions(prepared: _PreparedStep) -> Predictions:

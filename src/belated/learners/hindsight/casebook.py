@@ -39,11 +39,15 @@ class Casebook:
         self.size = size
         self.table = np.zeros((len(Entries._fields), lanes.padded(size)))
         self.values = np.zeros((lanes.padded(size), width))
+        self._n_ever_filled = 0
 
     def entries(self) -> Entries:
         """Views of the table up to the last place that was ever filled, rounded up to whole lanes."""
-        n_ever_filled = int(np.count_nonzero(Entries(*self.table).uniform_draw))
-        return Entries(*self.table[:, : lanes.padded(n_ever_filled)])
+        return Entries(*self.table[:, : lanes.padded(self._n_ever_filled)])
+
+    def restore(self) -> None:
+        """Count the places that were ever filled, once the table has been loaded."""
+        self._n_ever_filled = int(np.count_nonzero(Entries(*self.table).uniform_draw))
 
     def n_events_within(self, horizon: float) -> int:
         entries = self.entries()
@@ -61,8 +65,8 @@ class Casebook:
         old = self.entries()
         n_old = len(old.item)
         uniform_draw = 1 - random.random(len(values))
-        new_table = np.vstack([new, uniform_draw, np.ones(len(values))])
-        candidates = Entries(*np.hstack([self.table[:, :n_old], new_table]))
+        new_table = np.concatenate([new, [uniform_draw, np.ones(len(values))]])
+        candidates = Entries(*np.concatenate([self.table[:, :n_old], new_table], axis=1))
         if (is_retraction := candidates.delay == TAKEN_BACK).any():
             candidates.inclusion_probability[is_before_retraction(candidates.item, is_retraction)] = 0
             candidates.delay[is_retraction] = np.inf
@@ -78,6 +82,8 @@ class Casebook:
         places = free_places[: len(kept)]
         self.table[:, places] = new_table[:, kept]
         self.values[places] = values[kept]
+        if len(places):
+            self._n_ever_filled = max(self._n_ever_filled, int(places[-1]) + 1)
         return places
 
     def _sample_to_size(self, candidates: Entries, half_life: float) -> None:
@@ -102,11 +108,10 @@ def is_before_retraction(items: np.ndarray, is_retraction: np.ndarray) -> np.nda
 
 def _drop_superseded(candidates: Entries, new: Entries) -> None:
     """Drop the "no event yet" entry of each item whose event is among the `new` entries."""
-    items_with_event = new.item[(new.delay < np.inf) & (new.inclusion_probability > 0)]
+    items_with_event = np.sort(new.item[(new.delay < np.inf) & (new.inclusion_probability > 0)])
     if len(items_with_event):
-        is_superseded = np.isin(candidates.item.astype(int), items_with_event.astype(int)) & (
-            candidates.delay == np.inf
-        )
+        nearest = items_with_event.take(items_with_event.searchsorted(candidates.item), mode="clip")
+        is_superseded = (nearest == candidates.item) & (candidates.delay == np.inf)
         candidates.inclusion_probability[is_superseded] = 0
 
 

@@ -38,7 +38,7 @@ _GAP_OF_AN_EVENT = 0.2
 
 def age_steps(age: np.ndarray, horizon: float) -> np.ndarray:
     """Each age as a fractional step of the life table, from 1 to just under N_STEPS."""
-    in_horizons = np.clip(age / horizon, _FIRST_STEP_AGE, 1e30)
+    in_horizons = np.maximum(age / horizon, _FIRST_STEP_AGE)
     steps = _STEPS_PER_DOUBLING * np.log2(in_horizons) + HORIZON_STEP
     return np.minimum(steps, N_STEPS - 1e-9)
 

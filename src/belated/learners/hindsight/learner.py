@@ -4,6 +4,7 @@ Items and events gather between refits. A refit falls due by their counts alone,
 """
 
 from collections.abc import Callable
+from copy import deepcopy
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -66,6 +67,8 @@ _OUTPUT = np.dtype(
 # The arrays are given room for at least so many turns at a time, and a workspace for so many is kept.
 _TURNS_OF_ROOM = 512
 _TURNS_IN_KEPT_WORKSPACE = 128
+# The kernel's machine code, for a stream with text and for one without. Looking it up takes milliseconds.
+_advance_by_text: dict[bool, Callable[..., tuple[int, int, int]]] = {}
 
 
 class HindsightLearner(LiveLearner):
@@ -112,15 +115,15 @@ class HindsightLearner(LiveLearner):
         return self._take(step, LEARN, explain=True)
 
     def preview(self, step: Step, explain: bool = False) -> Predictions:
-        """One item needs no copy of the learner, unless a refit falls due before it."""
+        """One item needs no copy of anything, unless a refit falls due before it."""
         is_news = (step.turns["role"] != NEGATIVE) | (step.turns["cause"] == RETRACTION)
         step = step._replace(turns=step.turns[is_news])  # the other labels teach nothing
         n_events = len(step.turns) - step.n_items
         state = self.state[0]
         is_due = state["items_until_refit"] <= 0 or state["events_until_refit"] <= n_events
-        if step.n_items > 1 or is_due or state["in_inbox"] + n_events >= INBOX_SIZE:
-            return super().preview(step, explain)
         with self.histories.trial(step):
+            if step.n_items > 1 or is_due or state["in_inbox"] + n_events >= INBOX_SIZE:
+                return self._preview_with_refits(step, explain)
             return self._take(step, TRIAL, explain)
 
     def make_text(self, column: int) -> None:
@@ -198,6 +201,20 @@ class HindsightLearner(LiveLearner):
         by_now = sigmoid(risk + self._log_odds_by(now - self.memos["time"][items % len(self.memos)]))
         return np.maximum(sigmoid(risk + self.state["ever"]) - by_now, 0) / (1 - by_now)
 
+    def _preview_with_refits(self, step: Step, explain: bool) -> Predictions:
+        """By a twin that shares all but the members that may be refitted. A step only adds to what they share."""
+        sample = self.booster.sample
+        size = sample.size
+        shared: list[object] = [self.memos, self.histories]
+        if not self.booster.is_due(self.state["items"].item() + step.n_items, len(step.turns)):
+            shared.append(self.booster)
+        twin = deepcopy(self, {id(each): each for each in shared})
+        try:
+            return twin._take(step, LEARN, explain)
+        finally:
+            sample.size = size
+            self._room = 0  # the twin may have lengthened the shared arrays
+
     def _cautious_rows(self, features: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Some remembered items, as the cautious member saw them when they came."""
         notes = self.histories.notes
@@ -268,12 +285,15 @@ class HindsightLearner(LiveLearner):
             sample=self.booster.sample.with_room(self._room),
         )
         self._ring_length = len(step.features)
-        compiled = self._advance.func if self._advance else self._compile(parts, step)
-        self._advance = partial(compiled, parts)
+        self._advance = partial(self._compile(parts, step), parts)
 
     def _compile(self, parts: Parts, step: Step) -> Callable[..., tuple[int, int, int]]:
-        scores = np.empty(0), np.empty(0, bool), np.empty(0)
-        return entry_point(advance, parts, self._workspace, step.turns, step.features, LEARN, NEW_STEP, 0, 0, *scores)
+        has_text = parts.histories.of_values is not None
+        if has_text not in _advance_by_text:
+            scores = np.empty(0), np.empty(0, bool), np.empty(0)
+            examples = parts, self._workspace, step.turns, step.features, LEARN, NEW_STEP, 0, 0, *scores
+            _advance_by_text[has_text] = entry_point(advance, *examples)
+        return _advance_by_text[has_text]
 
     def _take(self, step: Step, mode: int, explain: bool) -> Predictions:
         turns, features, n_items = step

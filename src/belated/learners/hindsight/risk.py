@@ -241,4 +241,4 @@ def _child(tree: Record, node: np.uint64, z_scores: np.ndarray) -> np.uint64:
 
 def sigmoid(log_odds: np.ndarray) -> np.ndarray:
     """The chance for some log-odds, which are clipped so that it is never exactly 0 or 1."""
-    return 1 / (1 + np.exp(-np.clip(log_odds, -700, 36)))
+    return 1 / (1 + np.exp(-np.minimum(np.maximum(log_odds, -700), 36)))

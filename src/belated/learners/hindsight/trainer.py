@@ -164,6 +164,7 @@ class Trainer:
     def restore(self) -> None:
         """Check the arrays that were loaded, and rebuild the z-scores and bins, which are not saved."""
         state = self.state[0]
+        self.book.restore()
         entries = self.book.entries()
         require_sound(self.risk.trees["feature"] < len(self.prior), state["trees_grown"] >= 0)
         require_sound(np.isfinite(entries.time), entries.delay >= 0, entries.item <= state["items"])

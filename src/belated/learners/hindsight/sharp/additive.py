@@ -24,7 +24,9 @@ _PRIOR_CATEGORIES = 2.0
 _LEAST_PENALTY = 1.0
 _MOST_PENALTY = 1_000.0
 # The L2 penalties on a curve's constant, its slopes in the value and in the rank, its bend, and its term for a gap.
-_CURVE_PENALTIES = np.array([1e-6, 100.0, 100.0, 280.0, 10.0])
+_CURVE_PENALTIES = np.diag([1e-6, 100.0, 100.0, 280.0, 10.0])
+# 1 in each bin but that of the gaps.
+_IS_VALUE = np.minimum(np.arange(N_BINS), 1.0)
 _MAX_Z_SCORE = 5.0
 # The expansion of the likelihood holds only near the present effects.
 _LONGEST_STEP = 1.0
@@ -84,13 +86,14 @@ class Additive:
         self.intercept += likelihood.intercept_step(margins, self.intercept.item())
         gradient, hessian = likelihood.derivatives(margins, self.intercept.item())
         n_features = len(cells)
+        bin_values = values_of_bins(edges[:n_features])
         for _ in range(min(n_features, _MOST_FEATURES_IN_A_SWEEP)):
             feature = self.n_steps.item() % n_features
             effects = self._stretch(feature)
             own_cells = cells[feature] - self.starts[feature]
             sums = Sums(*_sum_by_cell(own_cells, gradient, hessian, effects))
             if self.cell_inputs[feature] < 0:
-                mean, fitted = fit_curve(sums.gradient, sums.hessian, edges[feature])
+                mean, fitted = fit_curve(sums.gradient, sums.hessian, bin_values[feature])
             else:
                 mean, fitted, self.penalties[feature] = fit_random_effects(sums, self.penalties[feature])
             step = np.clip(mean + fitted - effects, -_LONGEST_STEP, _LONGEST_STEP)
@@ -132,22 +135,24 @@ def fit_random_effects(sums: Sums, penalty: float) -> tuple[float, np.ndarray, f
     return mean, deviations, np.sqrt(penalty / variance)  # halfway there, to damp it
 
 
-def fit_curve(gradients: np.ndarray, hessians: np.ndarray, edges: np.ndarray) -> tuple[float, np.ndarray]:
+def values_of_bins(edges: np.ndarray) -> np.ndarray:
+    """For each feature, its bins' least values on an arcsinh scale. The lowest bin has none, and takes the next's."""
+    return np.arcsinh(np.nan_to_num(np.maximum(edges, edges[:, 2:3]), posinf=0), dtype=float)
+
+
+def fit_curve(gradients: np.ndarray, hessians: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
     """The mean effect, and each bin's deviation from it, by ridge regression on a few smooth functions of the bin."""
-    is_gap = np.arange(N_BINS) == 0
-    weights = hessians * ~is_gap
+    weights = hessians * _IS_VALUE
     shares = weights / (weights.sum() + _TINY)
 
     def standardised(values: np.ndarray) -> np.ndarray:
         centred = values - shares @ values
         z_scores = centred / np.sqrt(shares @ np.square(centred) + _TINY)
-        return np.clip(z_scores, -_MAX_Z_SCORE, _MAX_Z_SCORE) * ~is_gap
+        return np.minimum(np.maximum(z_scores, -_MAX_Z_SCORE), _MAX_Z_SCORE) * _IS_VALUE
 
-    # The lowest bin has no edge of its own.
-    values = np.arcsinh(np.nan_to_num(np.maximum(edges, edges[2]), posinf=0), dtype=float)
     ranks = standardised(np.cumsum(shares) - shares / 2)
-    design = np.array([np.ones(N_BINS), standardised(values), ranks, standardised(abs(ranks)), is_gap])
-    slopes = np.linalg.solve(design * hessians @ design.T + np.diag(_CURVE_PENALTIES), design @ gradients)
+    design = np.array([np.ones(N_BINS), standardised(values), ranks, standardised(abs(ranks)), 1 - _IS_VALUE])
+    slopes = np.linalg.solve(design * hessians @ design.T + _CURVE_PENALTIES, design @ gradients)
     return slopes[0], slopes[1:] @ design[1:]
 
 

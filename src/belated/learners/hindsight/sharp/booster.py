@@ -130,8 +130,10 @@ class Booster:
         """Start as late as it ever does."""
         self.state["next_refit"] = pace.LATEST_START
 
-    def is_due(self, n_items: int) -> bool:
-        return n_items >= self.state["next_refit"].item() or self.sample.size > 2 * self.sample.most_entries
+    def is_due(self, n_items: int, n_more_entries: int = 0) -> bool:
+        """Whether a refit is due at this count of items, or would be with so many more entries in the sample."""
+        is_full = self.sample.size + n_more_entries > 2 * self.sample.most_entries
+        return is_full or n_items >= self.state["next_refit"].item()
 
     def refit(self, now: float, n_items: int, half_life_after_drift: float) -> Evidence | None:
         """Bring the sample up to date, and improve each member. Gives their evidence, or None before they start."""
