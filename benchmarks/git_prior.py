@@ -46,7 +46,7 @@ def line_pairs(project, draw):
     differences = []
     for added, blame in blamed_commits(project):
         if len(added) >= LEAST_LINES:
-            rows = np.array([line.features for line in added], float)
+            rows = lines.features_of(added)
             blamed = draw.choice(len(rows), PAIRS_PER_COMMIT, p=blame / blame.sum())
             others = draw.integers(len(rows), size=PAIRS_PER_COMMIT)
             differences.append(rows[blamed] - rows[others])

@@ -131,8 +131,8 @@ def _tell_of_night(monitor: Monitor, scan: Scan, night: Night, rejects: Path | N
     is_first = not monitor.schema.features
     if has_items:
         reading.tell_of_stream(scan, night.items, is_first)
-        if night.n_other_items:
-            tell(f"Read news of {counted(night.n_other_items, 'other item')}.")
+        if n_other_items := night.n_other_items:
+            tell(f"Read news of {counted(n_other_items, 'other item')}.")
     reading.account_for(night.readers, rejects)
     if is_first:
         reading.require_sound_rows(len(night.items.rows))

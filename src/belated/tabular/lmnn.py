@@ -174,22 +174,22 @@ class LMNN(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return self.preprocessor(indices) if callable(self.preprocessor) else np.asarray(self.preprocessor)[indices]
 
     def _push_weight(self) -> float:
-        require_number("mu", self.mu, 0, 1)
-        if self.regularization is None:
-            return self.mu
-        require_number("regularization", self.regularization, 0, 1)
-        if self.mu != _DEFAULT_MU:
-            raise InputError("mu and regularization both weigh the pull against the push. Give one of them.")
-        return 1 - self.regularization
+        pull_weight = self._by_alias("mu", _DEFAULT_MU, "regularization")
+        return self.mu if pull_weight is None else 1 - pull_weight
 
     def _tolerance(self) -> float:
-        require_number("tol", self.tol, 0, 1)
-        if self.convergence_tol is None:
-            return self.tol
-        require_number("convergence_tol", self.convergence_tol, 0, 1)
-        if self.tol != _DEFAULT_TOL:
-            raise InputError("tol and convergence_tol are one setting. Give one of them.")
-        return self.convergence_tol
+        tolerance = self._by_alias("tol", _DEFAULT_TOL, "convergence_tol")
+        return self.tol if tolerance is None else tolerance
+
+    def _by_alias(self, name: str, default: float, alias: str) -> float | None:
+        """What metric-learn's name for a setting from 0 to 1 was given, if anything. Both names can't be used."""
+        require_number(name, getattr(self, name), 0, 1)
+        given = getattr(self, alias)
+        if given is not None:
+            require_number(alias, given, 0, 1)
+            if getattr(self, name) != default:
+                raise InputError(f"{name} and {alias} set the same thing. Give one of them.")
+        return given
 
     def _start(self, X: np.ndarray, classes: np.ndarray, random: np.random.RandomState) -> str | np.ndarray:
         """`init`, as `fit_metric` takes it."""

@@ -63,12 +63,13 @@ class Line:
 
 
 class Added(NamedTuple):
-    """An added line of code, and its `FEATURES`."""
+    """An added line of code, how often its change adds that text, and whether it also deletes it."""
 
     file: FileEdit
     line: int
     text: bytes
-    features: tuple[float, ...]
+    repeats: int
+    is_moved: bool
 
 
 def lines_to_read(files: list[FileEdit]) -> list[Line]:
@@ -87,7 +88,12 @@ def lines_to_read(files: list[FileEdit]) -> list[Line]:
 
 def log_odds_of(lines: list[Added]) -> np.ndarray:
     """How much likelier each line is to be blamed than another of its change."""
-    return np.array([line.features for line in lines], float) @ [WEIGHTS[name] for name in FEATURES]
+    return features_of(lines) @ [WEIGHTS[name] for name in FEATURES]
+
+
+def features_of(lines: list[Added]) -> np.ndarray:
+    """A row of `FEATURES` for each line."""
+    return np.fromiter(map(_features, lines), (float, len(FEATURES)), len(lines))
 
 
 def added_lines(files: list[FileEdit]) -> list[Added]:
@@ -100,11 +106,12 @@ def added_lines(files: list[FileEdit]) -> list[Added]:
         for line, (text, flags) in enumerate(zip(hunk.hunk.added, hunk.lines, strict=True), hunk.new_start + 1):
             bare = text.strip()
             if bare and not flags & INERT:
-                added.append(Added(file, line, text, _features(text, repeats[bare], bare in deleted)))
+                added.append(Added(file, line, text, repeats[bare], bare in deleted))
     return added
 
 
-def _features(text: bytes, repeats: int, is_moved: bool) -> tuple[float, ...]:
+def _features(line: Added) -> tuple[float, ...]:
+    text = line.text
     bare = text.strip()[:LONGEST_TEXT]
     indentation = text[: len(text) - len(text.lstrip())].expandtabs(TAB_WIDTH)
     return (
@@ -112,8 +119,8 @@ def _features(text: bytes, repeats: int, is_moved: bool) -> tuple[float, ...]:
         math.log1p(bare.count(b"(")),
         math.log1p(bare.count(b".") + bare.count(b"->")),
         math.log1p(len(indentation) / TAB_WIDTH),
-        math.log(repeats),
-        is_moved,
+        math.log(line.repeats),
+        line.is_moved,
         bare.startswith(DECLARATIONS),
         bare.endswith((b"{", b":", b"(")),
         bare.endswith(b","),
