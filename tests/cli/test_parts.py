@@ -9,6 +9,7 @@ import pytest
 import belated
 from belated.data import scratch
 from belated.io import joined, limits
+from belated.learners.hindsight.learner import HindsightLearner
 from belated.stream import schedule
 
 N_ROWS = 1_500
@@ -70,6 +71,13 @@ def test_parts_equal_one_file(frame, tmp_path, outputs, order, suffix):
     options = ("--rival", "d", "--by", "shop", "--amount", "a", "--budget", "10%", "--suspects", 3, "--explain")
     one = outputs(save(frame, tmp_path / f"one{suffix}"), *options)
     assert outputs(split(frame, tmp_path / "parts", names, suffix), *options) == one
+
+
+def test_suspicion_is_worked_out_only_for_suspects(frame, tmp_path, cli, monkeypatch):
+    split(frame, tmp_path / "parts")
+    assert len(cli.json("evaluate", tmp_path / "parts", "--suspects", "3")["suspects"]) == 3
+    monkeypatch.setattr(HindsightLearner, "suspicion", lambda *_: pytest.fail("Nobody asked for it."))
+    assert "suspects" not in cli.json("evaluate", tmp_path / "parts")
 
 
 def test_a_warehouse_folder_is_walked(frame, tmp_path, outputs, cli):

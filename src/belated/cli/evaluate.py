@@ -93,7 +93,7 @@ def evaluate(
     shared.check_outputs([predictions, report, rejects], [path])
     asked = Asked(wait, options["horizon"], as_of)
     study = reading.study_file(path, how_to_read, rejects, asked, Wishes(rival, amount, by))
-    study = replace(study, with_ids=bool(predictions or suspects))
+    study = replace(study, with_ids=bool(predictions or suspects), with_suspicion=bool(suspects))
     with shared.prints_to_stderr():
         result = belated.evaluate(
             study, models, skip=skip, explain=explain, memory=memory, threads=threads, working=shared.working, **terms
@@ -147,7 +147,7 @@ def demo(
         save_csv(out, columns)
     table = RawTable([array_column(name, column) for name, column in columns.items()], np.arange(items))
     study = study_table(table, Options(keep=("time", "event_time")), asked)
-    study = replace(study, with_ids=False)
+    study = replace(study, with_ids=False, with_suspicion=False)
     with shared.prints_to_stderr():
         result = belated.evaluate(study, models, skip=items // _WARM_UP_DIVISOR, working=shared.working, **terms)
     _present(result, [], as_json, report, "A generated stream")

@@ -64,7 +64,7 @@ def read_features(
             column = _decide(reader, raw, column)
         column, numbers = _read_by_kind(reader, raw, column)
         columns.append(column)
-        values.append(reader.set_aside(numbers))
+        values.append(reader.spilled(numbers))
     schema = schema.with_features(columns)
     are_unchanged = len(values) == len(table.columns) and all(
         numbers is raw.numbers for numbers, raw in zip(values, table.columns, strict=True)

@@ -43,8 +43,8 @@ class IdIndex:
         _refuse_bad_ids(reader, raw, summaries["length"][raw.cells.places], may_be_empty=False)
         hashes = summaries["hash"][raw.cells.places]
         order = np.argsort(hashes, kind="stable")
-        self._hashes = reader.set_aside(hashes[order])
-        self._rows = reader.set_aside(order)
+        self._hashes = reader.spilled(hashes[order])
+        self._rows = reader.spilled(order)
 
     def repeats(self) -> np.ndarray:
         """Which rows have the id of an earlier one."""

@@ -63,7 +63,7 @@ class Reader:
             self._surveys[raw] = Survey(raw.cells)
         return self._surveys[raw]
 
-    def set_aside(self, values: np.ndarray) -> np.ndarray:
+    def spilled(self, values: np.ndarray) -> np.ndarray:
         """What was read from a column. Of a table on disk, it goes there too, and the memory that it took is freed."""
         self.release()
         return scratch.spilled(values, self.table.is_on_disk)

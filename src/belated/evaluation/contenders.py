@@ -44,7 +44,7 @@ class Contender(NamedTuple):
     def select(self, rows: np.ndarray | slice) -> Contender:
         return self._map(lambda values: scratch.take(values, rows))
 
-    def set_aside(self, history: History) -> Contender:
+    def spilled(self, history: History) -> Contender:
         """The same; on disk, if the history is."""
         return self._map(lambda values: scratch.spilled(values, history.features.is_on_disk))
 
@@ -70,7 +70,7 @@ def of_baseline(history: History, question: Question, size: str | None) -> tuple
         ranks = running_ranks(rule.score)
     else:
         is_soon = question.is_papers | (history.event_time <= history.time + question.horizon)
-        known = history._replace(event_time=np.where(is_soon, history.event_time, np.nan)).set_aside()
+        known = history._replace(event_time=np.where(is_soon, history.event_time, np.nan)).spilled()
         rule = best_single_feature(known, question.budget)
         ranks = rule.score
     scratch.evict()

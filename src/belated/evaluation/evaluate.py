@@ -47,7 +47,7 @@ def judge_replays(
     rival = extras.rival_name
     if rival and extras.rival is not None:
         rival = f"{rival} (rival)" if rival in (*models, BASELINE) else rival
-        judged[rival] = _rival(rival, extras.rival, history, question, notes).set_aside(history)
+        judged[rival] = _rival(rival, extras.rival, history, question, notes).spilled(history)
     size = commit_guru.SIZE if stream.schema.preset else None
     evaluation = judge(history, judged, question, size, rival, Stakes(extras.amount, extras.segments))
     expired = max(each.expired_events for each in replays.values())

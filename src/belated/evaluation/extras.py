@@ -50,10 +50,10 @@ def read_extras(reader: Reader, wishes: Wishes) -> Extras:
     rival = _find_column(reader, wishes.rival, "rival")
     amount = _find_column(reader, wishes.amount, "amount")
     by = _find_column(reader, wishes.by, "by")
-    scores = reader.set_aside(_read_rival(reader, rival)) if rival else None
-    amounts = reader.set_aside(_read_amounts(reader, amount)) if amount else None
+    scores = reader.spilled(_read_rival(reader, rival)) if rival else None
+    amounts = reader.spilled(_read_amounts(reader, amount)) if amount else None
     segments = _read_segments(reader, by) if by else None
-    segments = segments and segments._replace(places=reader.set_aside(segments.places))
+    segments = segments and segments._replace(places=reader.spilled(segments.places))
     return Extras(rival.name if rival else None, scores, amounts, segments)
 
 

@@ -139,7 +139,7 @@ def judge(
     """Judge the contenders on items in time order. The baseline goes by the feature `size`, or finds its own."""
     end = end_of_data(history.time, history.event_time) if question.as_of is None else question.as_of
     baseline, rule = contenders.of_baseline(history, question, size)
-    baseline = baseline.set_aside(history)
+    baseline = baseline.spilled(history)
     truth = question.labels(history, end)
     old_enough = slice(len(truth))
     judged_rows = slice(min(question.skip, len(truth)), len(truth))

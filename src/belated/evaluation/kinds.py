@@ -37,12 +37,12 @@ def by_kind(
     figures = []
     for kind, name in enumerate(outcomes.names):
         own = History(history.features, history.time, np.where(outcomes.kind == kind, history.event_time, np.nan))
-        own = own.set_aside()
+        own = own.spilled()
         truth = question.labels(own, end)
         rows = slice(min(question.skip, len(truth)), len(truth))
         everyone = {model: each.of_kind(kind).select(rows) for model, each in models.items()}
         expected = {model: float(each.score.sum()) for model, each in everyone.items() if each.is_calibrated}
-        everyone[baseline] = contenders.of_baseline(own, question, size)[0].set_aside(own).select(rows)
+        everyone[baseline] = contenders.of_baseline(own, question, size)[0].spilled(own).select(rows)
         group = Judged(own.time[rows], truth[rows], None, everyone).group(name, slice(None), question)
         figures.append(KindFigures(group, expected))
     return figures

@@ -43,13 +43,18 @@ class Asked(NamedTuple):
 
 @dataclass(frozen=True)
 class Study:
-    """A scan that has had every check. Its problems are still to be acted on, by `finish`."""
+    """A scan that has had every check. Its problems are still to be acted on, by `finish`.
+
+    Attributes:
+        with_ids, with_suspicion: Whether the result may be asked for these. Each costs time and memory.
+    """
 
     scan: Scan
     durations: Durations
     as_of: float | None
     extras: Extras
     with_ids: bool = True
+    with_suspicion: bool = True
 
     def finish(self) -> tuple[Stream, Extras]:
         stream = self.scan.finish(self.with_ids)

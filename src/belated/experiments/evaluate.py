@@ -154,7 +154,14 @@ def evaluate(
     bar = working("Replaying", len(models) * len(stream.rows)) if working else nullcontext(None)
     with bar as advance:
         replays = replay_all(
-            stream, models, question.wait, explain=explain, memory=memory, threads=threads, progress=advance
+            stream,
+            models,
+            question.wait,
+            explain=explain,
+            memory=memory,
+            threads=threads,
+            progress=advance,
+            with_suspicion=study.with_suspicion,
         )
         evaluation = judge_replays(stream, models, replays, question, extras)
     for name, each in foreign.items():

@@ -121,7 +121,7 @@ def forecast_study(
         history = history.select(rows)
     bar = working("Replaying", len(rows)) if working else nullcontext(None)
     with bar as advance:
-        score = replay_history(model, history, wait, progress=advance).score
+        score = replay_history(model, history, wait, progress=advance, with_suspicion=False).score
     made = forecast_history(history, score, request, extras.select(rows))
     return Result(made, [reason] if reason else [])
 

@@ -124,7 +124,8 @@ def tune(
         chosen = {"tuned": candidates[best], "default": candidates[_DEFAULT]}
         models = {name: replace(model, **each.settings) for name, each in chosen.items()}
         replays = {
-            name: replay_history(models[name], history, as_duration(each.wait, "wait")) for name, each in chosen.items()
+            name: replay_history(models[name], history, as_duration(each.wait, "wait"), with_suspicion=False)
+            for name, each in chosen.items()
         }
         longer_wait = max(question.wait, as_duration(candidates[best].wait, "wait"))
         rest = judge_replays(stream, models, replays, replace(question, wait=longer_wait, skip=len(rows)), extras)
@@ -147,7 +148,9 @@ def early_figure(model: Any, wait: str, trial: Trial) -> float:
     key = question.lead_metric(trial.amount is not None)
     figures = []
     for seed in range(model.seed, model.seed + _SEEDS):
-        result = replay_history(replace(model, seed=seed), history, as_duration(wait, "wait"), threads=1)
+        result = replay_history(
+            replace(model, seed=seed), history, as_duration(wait, "wait"), threads=1, with_suspicion=False
+        )
         said = contenders.of_model(result.score, result.flag, Offer.CHANCES in model.offers, history, question)
         if key == "gmean":
             figures.append(measure(truth, said.score[: len(truth)], said.flag[: len(truth)], question.skip)[key])

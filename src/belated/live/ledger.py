@@ -67,12 +67,12 @@ class Ledger:
         return Ledger(self.memory, 0, self.ids, early)
 
     def keep_early(self, id: str, time: float, kind: int) -> int:
-        """Keep a piece of news for an item to come. Gives the answer of `endings.tell`."""
+        """Keep a piece of news for an item to come. Gives the answer of `endings.take_news`."""
         known = self.early.get(id, EarlyEvent((), self.count))
         ending = endings.OPEN.copy()
         for earlier in known.news:
-            endings.tell_one(ending, *earlier)
-        answer = endings.tell_one(ending, time, kind)
+            endings.take_news_of_one(ending, *earlier)
+        answer = endings.take_news_of_one(ending, time, kind)
         if news := endings.news_of(id, ending[0]):
             self.early[id] = known._replace(news=tuple((each.time, each.kind) for each in news))
         return endings.REPEATED if known.news and answer == endings.TAKEN and kind != endings.RETRACTED else answer

@@ -197,16 +197,16 @@ class Monitor:
             at: When the event came.
             outcome: How the item ended, if the monitor was given kinds of outcome.
         """
-        self._tell(id, at, None if outcome is None else [outcome])
+        self._take_news(id, at, None if outcome is None else [outcome])
 
     def close(self, id: Any, at: Any) -> None:
         """An item ended without an event. It is a sure negative from then on, and no suspect."""
-        self._tell(id, at, CLOSED)
+        self._take_news(id, at, CLOSED)
 
     def retract(self, id: Any, at: Any = None) -> None:
         """An item's event was overturned at this time; or, with no time, never was. The item is open again."""
         if at is not None:
-            self._tell(id, at, RETRACTED)
+            self._take_news(id, at, RETRACTED)
             return
         id = as_id(id)
         with self._lock:
@@ -515,7 +515,7 @@ class Monitor:
         by_kind = None if predictions.by_kind is None else predictions.by_kind[back]
         return self._scores(schema, predictions.score[back], predictions.flag[back], reasons, by_kind)
 
-    def _tell(self, id: Any, at: Any, outcome: Any) -> None:
+    def _take_news(self, id: Any, at: Any, outcome: Any) -> None:
         id = as_id(id)
         with self._lock:
             schema, news = self.intake.one_event(id, at, outcome)

@@ -105,7 +105,7 @@ class GuardedRun:
         _recall(run, plan, taken)
         history = batches.merge_events(run, batch, plan)
         if self.checkpoints:
-            self._tell_checkpoints(batches.all_events(batch, plan))
+            self._pass_to_checkpoints(batches.all_events(batch, plan))
         ids = list(plan.row_of)
         first_item = run.ledger.count
         for part in self._parts(time[plan.new_rows]):
@@ -113,7 +113,7 @@ class GuardedRun:
             if part.start > 0 and self._is_jump(time[rows[0]]):
                 self.checkpoints.append(Checkpoint(deepcopy(run), float(time[rows[0]])))
             if self.checkpoints and len(rows) < ITEMS_THAT_CONFIRM:
-                self._tell_checkpoints(batches.news_in_rows(batch._replace(history=history), rows))
+                self._pass_to_checkpoints(batches.news_in_rows(batch._replace(history=history), rows))
             run.take_many(ids[part], history, rows, taken, progress)
             self._drop_confirmed()
         if taken.reasons is not None and ids:
@@ -186,7 +186,7 @@ class GuardedRun:
         n_taken_back = max(earlier.tallies["stray_items"] - self.run.tallies["stray_items"], 0)
         return _n_items(self.run) - _n_items(earlier) - n_taken_back
 
-    def _tell_checkpoints(self, events: list[News]) -> None:
+    def _pass_to_checkpoints(self, events: list[News]) -> None:
         for checkpoint in self.checkpoints:
             for news in events:
                 checkpoint.run.take_event(*news)

@@ -145,7 +145,7 @@ class Run:
         if id in ledger.early:
             known = known.copy()
             for news in self.claim_news(id, time, item):
-                endings.tell_one(known, news.time, news.kind)
+                endings.take_news_of_one(known, news.time, news.kind)
         predictions = self.learner.take(self.schedule.admit_one(row, time, known))
         score = predictions.score.item()
         flag = predictions.flag.item()

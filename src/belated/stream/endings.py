@@ -76,18 +76,18 @@ def settle(endings: np.ndarray, rows: np.ndarray, time: np.ndarray, kind: np.nda
 def _settle(endings: np.ndarray, rows: np.ndarray, time: np.ndarray, kind: np.ndarray) -> np.ndarray:
     counts = np.zeros(N_ANSWERS, np.int64)
     for place, row in enumerate(rows):
-        counts[tell(endings[row], time[place], kind[place], -np.inf)] += 1
+        counts[take_news(endings[row], time[place], kind[place], -np.inf)] += 1
     return counts
 
 
 @kernel
-def tell_one(endings: np.ndarray, time: float, kind: int) -> int:
-    """`tell`, for an array of one ending."""
-    return tell(endings[0], time, kind, -np.inf)
+def take_news_of_one(endings: np.ndarray, time: float, kind: int) -> int:
+    """`take_news`, for an array of one ending."""
+    return take_news(endings[0], time, kind, -np.inf)
 
 
 @inline
-def tell(ending: Record, time: float, kind: int, clock: float) -> int:
+def take_news(ending: Record, time: float, kind: int, clock: float) -> int:
     """Take one piece of news, and answer what became of it. An outcome that the clock has passed is not replaced."""
     if kind == RETRACTED:
         return _retract(ending, time)

@@ -74,9 +74,9 @@ def scan_stream(
         schema, time = timing.read_item_times(reader, columns["time"], schema, known, wait)
         if not schema.preset:
             time = timing.refuse_stray_items(reader, columns["time"], time, known)
-    time = reader.set_aside(time)
+    time = reader.spilled(time)
     schema, ended = read_events_of(reader, columns, schema, time, known.including(time), is_first)
-    ended = Ended(*map(reader.set_aside, ended))
+    ended = Ended(*map(reader.spilled, ended))
     if "outcome" in schema.roles and "outcome" not in columns:
         require_outcomes(reader, schema.roles["outcome"].name, ended)
     is_valid: np.ndarray | bool = True

@@ -62,7 +62,7 @@ class History(NamedTuple):
         time = scratch.take(self.time, rows)
         return History(self.features[rows], time, scratch.take(self.event_time, rows), outcomes)
 
-    def set_aside(self) -> History:
+    def spilled(self) -> History:
         """The same history. If its features are on disk, so is the rest."""
         if not self.features.is_on_disk:
             return self
@@ -70,7 +70,7 @@ class History(NamedTuple):
         return History(self.features, scratch.spilled(self.time), scratch.spilled(self.event_time), outcomes)
 
     def with_outcomes(self, outcomes: Outcomes) -> History:
-        return History(self.features, self.time, outcomes.event_time, outcomes).set_aside()
+        return History(self.features, self.time, outcomes.event_time, outcomes).spilled()
 
     def all_outcomes(self) -> Outcomes:
         """The outcomes, which are just the events if no more is known."""

@@ -176,8 +176,13 @@ def replay_history(
     memory: int | None = None,
     threads: int | None = None,
     progress: Callable[[int], object] | None = None,
+    with_suspicion: bool = True,
 ) -> Replay:
-    """`replay`, for a history that has been read. `wait` is in seconds."""
+    """`replay`, for a history that has been read. `wait` is in seconds.
+
+    Args:
+        with_suspicion: Whether anyone may ask for `suspicion`. If not, the run is let go at once, and it is all NaN.
+    """
     if explain:
         require_offer(model.offers, Offer.REASONS)
     spec = history.features.spec
@@ -188,8 +193,9 @@ def replay_history(
     order = scratch.spilled(time_order(history.time), is_on_disk)
     taken = Taken.blank(history, explain, n_scored_kinds(model, history.kinds))
     take_rows(schedule, learner, history, order, taken, threads=threads, progress=progress)
-    suspicion = _Suspicion(order, (schedule, learner) if Offer.SUSPICION in model.offers else None)
-    if is_on_disk:  # the judging that follows needs the memory that the run holds
+    has_suspicion = with_suspicion and Offer.SUSPICION in model.offers
+    suspicion = _Suspicion(order, (schedule, learner) if has_suspicion else None)
+    if has_suspicion and is_on_disk:  # the judging that follows needs the memory that the run holds
         suspicion.release()
     reasons = named_reasons(taken.reasons, model, spec, wait)
     by_kind = named_kinds(taken.by_kind, history.kinds)

@@ -148,7 +148,7 @@ class Schedule:
         return self._admit_with(_unchecked_admit(), self._one_row, self._one_time, known)
 
     def report(self, item: int, time: float, kind: int = 0) -> int:
-        """Queue an event, a closing or a retraction of a remembered item. Gives the answer of `endings.tell`."""
+        """Queue an event, a closing or a retraction of a remembered item. Gives the answer of `endings.take_news`."""
         while (answer := _report(self.state, self.endings, self.events, item, time, kind)) == _NEEDS_ROOM:
             self._grow(1)
         return answer
@@ -340,7 +340,7 @@ def _report(states: np.ndarray, ends: np.ndarray, events: np.ndarray, item: int,
         return _NEEDS_ROOM
     ending = ends[_slot(ends, item)]
     earlier_retraction = ending.retraction_time
-    answer = endings.tell(ending, time, kind, state.clock)
+    answer = endings.take_news(ending, time, kind, state.clock)
     if kind != RETRACTED and answer == endings.TAKEN:
         _queue(state, events, item, time)
     elif ending.retraction_time > earlier_retraction:
