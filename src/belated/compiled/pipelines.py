@@ -1,12 +1,12 @@
 """A way through Numba's compiler that spares a first run the work whose result is never used.
 
 Numba optimises every function and makes machine code of it, although most are only ever copied into a kernel. It also
-copies each kernel into the wrapper that Python calls, and works out an operator's types anew at each use. This leans on
-Numba's internals, and changes no result.
+copies each kernel into the wrapper that Python calls, works out an operator's types anew at each use, and copies an
+array's fields to read one. This leans on Numba's internals, and changes no result.
 """
 
 import gc
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -15,6 +15,7 @@ from numba.core import typed_passes, untyped_passes
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import PassManager
 from numba.core.types import BaseFunction
+from numba.np import arrayobj
 
 from belated.compiled.libraries import HelperLibrary, KernelLibrary, UnrolledKernelLibrary
 
@@ -62,6 +63,7 @@ class KernelCompiler(HelperCompiler):
         with (
             _replaced(codegen, "create_library", partial(HelperLibrary, codegen)),
             _replaced(BaseFunction, "get_call_type", _remembered_call_type),
+            _replaced(arrayobj, "make_array", _array_maker),
             _without_collecting(),
         ):
             return super().compile_extra(func)
@@ -75,6 +77,32 @@ def _remembered_call_type(function: Any, context: Any, arguments: Any, keywords:
     if call not in _signatures:
         _signatures[call] = _find_call_type(function, context, arguments, keywords)
     return _signatures[call]
+
+
+class _ArrayFields:
+    """Reads an array's fields from its value. Numba's own class first copies it to the stack, at each use."""
+
+    __slots__ = ("_builder", "_model", "_value")
+
+    def __init__(self, model: Any, builder: Any, value: Any) -> None:
+        self._model = model
+        self._builder = builder
+        self._value = value
+
+    def __getattr__(self, field: str) -> Any:
+        return self._model.get(self._builder, self._value, field)
+
+
+_usual_array_maker = arrayobj.make_array
+
+
+def _array_maker(array_type: Any) -> Callable[..., Any]:
+    def make(context: Any, builder: Any, value: Any = None, ref: Any = None) -> Any:
+        if value is None:  # it is to be filled in
+            return _usual_array_maker(array_type)(context, builder, ref=ref)
+        return _ArrayFields(context.data_model_manager[array_type], builder, value)
+
+    return make
 
 
 @contextmanager
