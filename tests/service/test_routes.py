@@ -1,5 +1,6 @@
 import base64
 import json
+import socket
 import time
 from urllib.parse import quote
 
@@ -196,3 +197,11 @@ def test_the_openapi_document_has_every_route_and_fits_real_traffic(shared_serve
                 value, message["content"]["application/json"]["schema"] | {"components": document["components"]}
             )
     assert '"shop"' in json.dumps(document)
+
+
+def test_a_client_that_has_closed_its_sending_side_still_gets_a_quick_answer(server):
+    for _ in range(20):
+        with socket.create_connection(("127.0.0.1", server.port)) as client:
+            client.sendall(b"GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n")
+            client.shutdown(socket.SHUT_WR)
+            assert client.makefile("rb").read().endswith(b'{"status":"ok"}')

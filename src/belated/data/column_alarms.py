@@ -138,12 +138,13 @@ def _new_categories(name: str, values: np.ndarray, windows: ColumnWindows) -> Al
         if size == 0:
             break
         still_known = (is_present[onset:] & (first_window[onset:] < onset)).sum(axis=1) / n_present[onset:]
-        is_replaced = not still_known.any() and _has_staple(values[:onset])
-        if not is_replaced and is_in_first_cycle and _comes_in_runs(values[:onset]):
+        is_replaced = not still_known.any()
+        has_lost_a_staple = is_replaced and _has_staple(values[:onset])
+        if is_in_first_cycle and not has_lost_a_staple and _comes_in_runs(values[:onset]):
             break
         # A few new categories are a new term or campaign, unless they replace all those of a settled column.
-        is_flood = np.count_nonzero(firsts >= onset * windows.size) > _FEW or is_replaced
-        is_flood |= lowest == 1 and not still_known.any()
+        n_new = np.count_nonzero(firsts >= onset * windows.size)
+        is_flood = n_new > _FEW or has_lost_a_staple or (lowest == 1 and is_replaced)
         if is_flood and _has_collapsed(still_known.max() * size, lowest * size, size):
             return Alarm(
                 NEW_CATEGORIES,

@@ -1,7 +1,7 @@
 """Connections that send a reply in one piece.
 
 Uvicorn writes a reply's head and its body apart. Each write is a system call and a packet, and wakes the client, so
-the two together cost more than scoring an item does.
+the two together would take a quarter of the time of a request.
 """
 
 import asyncio
@@ -24,14 +24,14 @@ class _GatheringTransport:
 
     def write(self, data: bytes) -> None:
         if not self._pieces:
-            self._call_soon(self._flush)
+            self._call_soon(self.flush)
         self._pieces.append(data)
 
     def close(self) -> None:
-        self._flush()
+        self.flush()
         self._transport.close()
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if not self._transport.is_closing():
             self._transport.write(b"".join(self._pieces))
         self._pieces.clear()
@@ -41,4 +41,9 @@ class Connection(HttpToolsProtocol):
     """Uvicorn's own protocol, on such a transport."""
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        super().connection_made(cast(asyncio.Transport, _GatheringTransport(transport)))
+        self._gathering = _GatheringTransport(transport)
+        super().connection_made(cast(asyncio.Transport, self._gathering))
+
+    def eof_received(self) -> None:
+        """The connection is about to close, though the client may still be reading."""
+        self._gathering.flush()

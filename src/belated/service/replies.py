@@ -11,7 +11,7 @@ _PAGE_HEADERS = {"Content-Security-Policy": "frame-ancestors 'none'", "Cache-Con
 
 
 class _JsonReply(Response):
-    """Its headers are always the same two, so it is made in a third of the time of a general one."""
+    """Its headers are always the same two, so it is spared the work of a general one."""
 
     background = None
 

@@ -46,9 +46,8 @@ def flag_rate_alarms(windows: Windows) -> list[Alarm]:
             from_scores = sign * (high_shares[onset:] - usual)
             if (from_scores < _SHARE_FROM_SCORES * sign * (rates[onset:] - usual)).any():
                 continue
-            if _is_far(sign * rates, onset, windows.size) or (
-                sign > 0 and _is_held_down(rates, high_shares, recent, windows.size)
-            ):
+            is_held_down = sign > 0 and _is_held_down(rates, high_shares, recent, windows.size)
+            if is_held_down or _is_far(sign * rates, onset, windows.size):
                 message = (
                     f"The flag rate has {change}: {rates[-1]:.1%} of {windows.newest} were flagged, "
                     f"against {rates[:onset].mean():.1%} before."
