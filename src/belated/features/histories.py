@@ -110,13 +110,13 @@ class Histories:
 
     @contextmanager
     def trial(self, step: Step) -> Iterator[None]:
-        """Afterwards, put back the few records that this step can change."""
+        """Afterwards, put back the records that this step can change."""
         keys = np.arange(len(self.keys))[:, None]
         slots = np.zeros((len(self.keys), len(step.turns) * WAYS), int)
         if len(self.keys):
             _find_slots(step.turns, step.features, self.layout.text_columns, slots)
         places_in_slots = self.slots[keys, slots]
-        places = np.append(places_in_slots, STREAM)
+        places = np.unique(np.append(places_in_slots, STREAM))  # a long step names the same ones again and again
         records = self.records[places]
         usuals = self.usuals[places]
         key_states = self.keys.copy()
