@@ -8,7 +8,14 @@ from numba.core.codegen import JITCodeLibrary
 _MANGLED_PACKAGE = "_ZN7belated"
 
 
-class HelperLibrary(JITCodeLibrary):
+class _Library(JITCodeLibrary):
+    """One whose functions are not optimised one by one."""
+
+    def _optimize_functions(self, ll_module: Any) -> None:
+        ll_module.data_layout = self._codegen._data_layout
+
+
+class HelperLibrary(_Library):
     """A helper's code as it was lowered, for kernels to link. It can't be run."""
 
     @property
@@ -18,9 +25,6 @@ class HelperLibrary(JITCodeLibrary):
     def get_pointer_to_function(self, name: str) -> int:
         self._ensure_finalized()
         return 0
-
-    def _optimize_functions(self, ll_module: Any) -> None:
-        ll_module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         pass
@@ -42,7 +46,7 @@ class _NoCodegen:
         pass
 
 
-class KernelLibrary(JITCodeLibrary):
+class KernelLibrary(_Library):
     """A kernel's code, which is optimised once, as a whole. Its wrapper only unpacks the arguments and calls it."""
 
     _level = 1
@@ -53,9 +57,6 @@ class KernelLibrary(JITCodeLibrary):
             if function.name.startswith(_MANGLED_PACKAGE) and not function.is_declaration:
                 function.attributes.add("noinline")
         super().add_ir_module(ir_module)
-
-    def _optimize_functions(self, ll_module: Any) -> None:
-        ll_module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
         options = llvm.create_pipeline_tuning_options(speed_level=self._level)

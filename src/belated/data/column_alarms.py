@@ -9,7 +9,7 @@ import numpy as np
 
 from belated.data.alarms import CONSTANT, MISSING, NEW_CATEGORIES, RESCALED, Alarm
 from belated.data.features import FeatureSpec
-from belated.data.rescaling import find_shift
+from belated.data.rescaling import count_changes, find_shift
 
 # A count has collapsed at this share of the lowest earlier one; or sooner, where nearly every item used to count.
 _COLLAPSE = 0.25
@@ -116,8 +116,8 @@ def _commonest_and_variety(values: np.ndarray) -> tuple[float, int]:
     if len(present) == 0:
         return math.nan, 0
     distinct, counts = np.unique(present, return_counts=True)
-    n_changes = np.count_nonzero(present[1:] != present[:-1])
-    return distinct[counts.argmax()], int(min(len(present) - counts.max(), _VALUES_IN_A_CHANGE * n_changes))
+    n_others = len(present) - int(counts.max())
+    return distinct[counts.argmax()], min(n_others, _VALUES_IN_A_CHANGE * count_changes(present))
 
 
 def _new_categories(name: str, values: np.ndarray, windows: ColumnWindows) -> Alarm | None:

@@ -23,9 +23,9 @@ _LEAST_EXCESS = math.log10(3)
 # Fewer magnitudes than this may be outliers, so they count only where the column's magnitudes have hardly varied.
 _LEAST_MAGNITUDES = 10
 _NARROW_RANGE = 1.0
-# Where the step has moved this far out of its earlier range, the typical quantile need only move as far.
+# Where the step has changed too, the typical quantile need only move this far.
 _LEAST_SHIFT_WITH_THE_STEP = math.log10(3)
-# It takes so many values to show a step; and more, up to so many, the more often earlier ones fitted it by chance.
+# It takes so many values to show a step; and enough that earlier ones would all fit it only with this chance.
 _LEAST_VALUES_IN_A_STEP = 3
 _CHANCE_OF_A_STEP = 1e-6
 # No window with the finer step may have more than this share of its values on the coarser grid.
@@ -58,7 +58,7 @@ def find_shift(values: np.ndarray, onsets: Sequence[int]) -> float | None:
             continue
         if _is_far(sign * scales[onset:], sign * shifts, sign * earlier, fewest):
             return shift
-        if _count_changes(values[-1]) >= _LEAST_CHANGES and _has_new_step(magnitudes[onset:], magnitudes[:onset], sign):
+        if count_changes(values[-1]) >= _LEAST_CHANGES and _has_new_step(magnitudes[onset:], magnitudes[:onset], sign):
             return shift
     return None
 
@@ -82,9 +82,9 @@ def _is_far(scales: np.ndarray, shifts: np.ndarray, earlier: np.ndarray, fewest:
     if is_sparse or lower_quartile == upper_quartile:
         least_shift = _SURE_SHIFT
     has_moved = np.median(shifts, axis=1) >= least_shift
-    is_whole = shifts.min(axis=1) >= _LEAST_SHIFT_OF_ALL
+    have_all_moved = shifts.min(axis=1) >= _LEAST_SHIFT_OF_ALL
     is_unprecedented = (scales - earlier.max(axis=0)).max(axis=1) >= _LEAST_EXCESS
-    return bool((has_moved & is_whole & is_unprecedented).all())
+    return bool((has_moved & have_all_moved & is_unprecedented).all())
 
 
 def _has_new_step(later: np.ndarray, earlier: np.ndarray, sign: float) -> bool:
@@ -100,11 +100,12 @@ def _has_new_step(later: np.ndarray, earlier: np.ndarray, sign: float) -> bool:
         return False
     if sign < 0:
         return min(map(len, windows)) >= _LEAST_VALUES_IN_A_STEP
-    chance = np.mean(shares_on_grid) ** (1 + _count_changes(coarse))
+    chance = np.mean(shares_on_grid) ** (1 + count_changes(coarse))
     return len(coarse) >= _LEAST_VALUES_IN_A_STEP and chance <= _CHANCE_OF_A_STEP
 
 
-def _count_changes(values: np.ndarray) -> int:
+def count_changes(values: np.ndarray) -> int:
+    """How many values differ from the one before them, gaps aside."""
     present = values[~np.isnan(values)]
     return int(np.count_nonzero(present[1:] != present[:-1]))
 
