@@ -28,7 +28,7 @@ def turns_of_roles(roles):
 
 
 def pad(X):
-    return np.pad(np.asarray(X, float), [(0, 0), (0, -len(X[0]) % 8)], constant_values=np.nan)
+    return np.pad(np.asarray(X, float), [(0, 0), (0, -len(X[0]) % 4)], constant_values=np.nan)
 
 
 def entropy(weights):

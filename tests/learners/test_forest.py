@@ -18,7 +18,7 @@ def predict_then_learn(X, y, weights, max_leaves=256):
     rows = plain.pad(np.repeat(X, 2, axis=0))
     forest = Forest(1, rows.shape[1], max_leaves)
     turns, ballots = plain.turns_of_roles(np.c_[np.full(len(y), SCORE), y].ravel()), forest.ballots(len(y))
-    forest.run(range(1), turns, rows, np.repeat(weights, 2)[:, None], ballots)
+    forest.run(range(1), turns, rows, np.repeat(weights, 2)[None], ballots)
     return vote(ballots, len(y)), forest
 
 
@@ -58,3 +58,28 @@ def test_a_full_tree_stops_growing_and_keeps_learning():
     scores, forest = predict_then_learn(X, y, weights, max_leaves=3)
     assert forest.n_leaves[0] == 3 < predict_then_learn(X, y, weights)[1].n_leaves[0]
     assert np.mean((scores > 0.5)[-2_000:] == y[-2_000:]) > 0.8
+
+
+@pytest.mark.parametrize("max_leaves", [2, 5, 9, 256])
+def test_a_long_step_grows_the_tree_that_single_turns_do(max_leaves):
+    X, y, weights = sample(8_000, 4)
+    scores, forest = predict_then_learn(X, y, 3 * weights, max_leaves)
+    rows, one_by_one, expected = plain.pad(X), Forest(1, 12, max_leaves), []
+    for row, label, weight in zip(rows, y, 3 * weights, strict=True):
+        ballots, turns = one_by_one.ballots(1), plain.turns_of_roles([SCORE, label])
+        one_by_one.run(range(1), turns, np.array([row, row]), np.full((1, 2), weight), ballots)
+        expected += vote(ballots, 1).tolist()
+    assert forest.n_leaves[0] == max_leaves or forest.n_leaves[0] > 9
+    assert scores.tolist() == expected
+    assert forest.nodes.tobytes() == one_by_one.nodes.tobytes()
+
+
+def test_a_wide_row_takes_several_products():
+    random = np.random.default_rng(5)
+    y = np.arange(150) % 2
+    X = random.normal(size=(150, 140)) * (1 + 0.1 * y[:, None]) + 0.1 * y[:, None]
+    tree, expected = plain.Tree(), []
+    for x, label in zip(X.tolist(), y, strict=True):
+        expected.append(tree.predict(x))
+        tree.learn(x, label, 1.0)
+    np.testing.assert_allclose(predict_then_learn(X, y, np.ones(150))[0], expected, atol=1e-6)

@@ -35,7 +35,7 @@ def test_draws_are_poisson_quantiles(rate):
 
 def test_oversampling_evens_the_classes_and_a_small_forest_is_part_of_a_large_one():
     turns = plain.turns_of_roles([*(np.arange(5_000) % 10 == 0), SCORE])
-    weights, fewer = (Sampler(n, 0.99, 0.0, 0).weights(turns, np.zeros(len(turns)))[:-1] for n in (20, 5))
+    weights, fewer = (Sampler(n, 0.99, 0.0, 0).weights(turns, np.zeros(len(turns))).T[:-1] for n in (20, 5))
     positive = turns["role"][:-1] == 1
     assert weights[positive].sum() / weights[~positive].sum() == pytest.approx(1, abs=0.1)
     assert (weights[:, :5] == fewer).all()

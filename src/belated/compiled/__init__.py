@@ -20,7 +20,10 @@ _OPTIONS = {"nogil": True, "error_model": "numpy"}
 
 
 def _cached[Function: Callable[..., Any]](function: Function, **options: bool) -> Function:
-    dispatcher = numba.njit(pipeline_class=KernelCompiler, no_cfunc_wrapper=True, **_OPTIONS, **options)(function)
+    # Unless it is told otherwise, a kernel that a helper calls inherits the helper's `forceinline`.
+    dispatcher = numba.njit(
+        pipeline_class=KernelCompiler, no_cfunc_wrapper=True, forceinline=False, **_OPTIONS, **options
+    )(function)
     if numba.config.DISABLE_JIT:  # Numba gave the plain function back
         return dispatcher
     # With no writable folder, or no readable sources, each run compiles afresh.

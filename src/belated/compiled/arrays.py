@@ -1,18 +1,24 @@
-"""New arrays for allocating kernels. NumPy's own makers would be compiled anew for each shape and type."""
+"""Memory, for kernels: making an array, and asking for a part of one before it is needed."""
 
 from typing import Any
 
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from numba.np.arrayobj import populate_array
 
 _CACHE_LINE = 64
+# The settings of `llvm.prefetch`: for reading, into the nearest cache, as data.
+_PREFETCH_SETTINGS = (0, 3, 1)
 
 
 @intrinsic
 def zeros(_: Any, shape: Any, dtype: Any) -> Any:
-    """`np.zeros(shape, dtype)`, where `dtype` is a class such as `np.float64`."""
+    """`np.zeros(shape, dtype)`, where `dtype` is a class such as `np.float64`.
+
+    NumPy's own would be compiled anew for each shape and type.
+    """
     is_tuple = isinstance(shape, types.BaseTuple)
     size_types = list(shape) if is_tuple else [shape]
     array_type = types.Array(dtype.dtype, len(size_types), "C")
@@ -34,3 +40,17 @@ def zeros(_: Any, shape: Any, dtype: Any) -> Any:
         return array._getvalue()
 
     return array_type(shape, dtype), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to fetch an entry of a contiguous array into the cache. It is only a hint, so no index can do harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        address = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        settings = [cgutils.int32_t(setting) for setting in _PREFETCH_SETTINGS]
+        kind = ir.FunctionType(ir.VoidType(), [each.type for each in (address, *settings)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [address, *settings])
+
+    return types.void(array, types.intp), generate

@@ -99,9 +99,11 @@ def column_of(matrix: np.ndarray, place: int) -> np.ndarray:
 
 def take(array: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
     """`array[rows]`. From an array on disk, more than a piece of rows is on disk too."""
-    if isinstance(rows, slice) or not is_on_disk(array):
+    if isinstance(rows, slice):
         return array[rows]
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+    if not is_on_disk(array):
+        return array.take(rows, axis=0)
     make = on_disk if len(rows) > piece_length(array) else np.empty
     taken = make((len(rows), *array.shape[1:]), array.dtype)
     for piece in pieces(taken):

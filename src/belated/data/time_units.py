@@ -96,13 +96,18 @@ def shown_unit(numbers: np.ndarray, could_be_small_dates: bool) -> TimeUnit:
     sample = _sample(numbers)
     if could_be_small_dates and _fit(sample, _SPREADSHEET_DAYS):
         return TimeUnit("days", SPREADSHEET_ORIGIN)
-    digits = len(str(int(abs(np.median(sample)))))
+    digits = len(str(int(abs(sample[len(sample) // 2]))))
     for pattern, least in _COMPACT.items():
-        if len(pattern) == digits and len(sample) >= least and (could_be_small_dates or digits >= len("YYYYMMDD")):
-            years = _read_compact(sample) / _MEAN_YEAR + 1970
-            if _fit(years, _COMPACT_YEARS):
-                return TimeUnit(pattern)
+        could_fit = len(pattern) == digits and (could_be_small_dates or digits >= len("YYYYMMDD"))
+        if could_fit and len(sample) >= least and _are_compact(sample):
+            return TimeUnit(pattern)
     return TimeUnit(UNIX)
+
+
+def _are_compact(sample: np.ndarray) -> bool:
+    """Whether some sorted numbers are dates run together. The leading digits rule out most Unix times at once."""
+    year = int(str(int(abs(sample[len(sample) // 2])))[:4])
+    return year in _COMPACT_YEARS and _fit(_read_compact(sample) / _MEAN_YEAR + 1970, _COMPACT_YEARS)
 
 
 def _sample(numbers: np.ndarray) -> np.ndarray:

@@ -21,9 +21,11 @@ from belated.experiments.parcels import Parcel
 from belated.features.categories import RowMaker
 from belated.features.step import NEGATIVE, SCORE
 from belated.learners.bagging.confidence import ConfidenceEstimator
-from belated.learners.bagging.forest import GRACE_PERIOD, Forest, vote
+from belated.learners.bagging.forest import Forest, vote
+from belated.learners.bagging.leaves import WIDTH
 from belated.learners.bagging.model import ODaSC
 from belated.learners.bagging.sampling import Sampler
+from belated.learners.bagging.tree import GRACE_PERIOD
 from belated.learners.base import Model
 from belated.learners.foreign.model import ForeignModel, as_stream_model
 from belated.learners.foreign.recipes import Recipe, describe_settings
@@ -206,7 +208,7 @@ class Variant:
         is_wrong = (step.turns["role"] == NEGATIVE) & self.truth[step.turns["item"]]
         is_seen = ~is_wrong if method == "odasc-flt" else np.ones(len(is_wrong), bool)
         self.turns = step.turns[is_seen]
-        self.rows = RowMaker(spec).rows(step)[is_seen]
+        self.rows = RowMaker(spec, WIDTH).rows(step)[is_seen]
         self.is_right = ~is_wrong[is_seen]
 
         self.decays = (1.0,) if method == "ob" else DECAYS
@@ -245,7 +247,7 @@ class Variant:
         turns = self.turns[:n_turns]
         weights = Sampler(*setting, seed).weights(turns, self._confidence(setting.delta, seed))
         # A split takes a grace period's weight, so these trees cannot use more leaves than this.
-        most_weight = weights[turns["role"] != SCORE].sum(axis=0).max()
+        most_weight = weights[:, turns["role"] != SCORE].sum(axis=1).max()
         most_leaves = min(ODaSC.max_leaves, int(most_weight / GRACE_PERIOD) + 1)
         forest = Forest(setting.n_trees, self.rows.shape[1], most_leaves)
         ballots = forest.ballots(n_items)

@@ -34,14 +34,17 @@ LARGEST = 1e100
 class RowMaker:
     """Turns a step into rows of numbers, and target-encodes its categories from the labels so far.
 
+    Args:
+        n_lanes: How many features the reader of the rows loads at once.
+
     Attributes:
         width: The length of a row: the features, padded with NaN to whole lanes.
         text_columns: The features that hold categories, in order.
         counts: The faded count of labels, by text column, counter and class.
     """
 
-    def __init__(self, spec: FeatureSpec) -> None:
-        self.width = padded(len(spec.names))
+    def __init__(self, spec: FeatureSpec, n_lanes: int = 1) -> None:
+        self.width = padded(len(spec.names), n_lanes)
         self.text_columns = np.flatnonzero(spec.is_text)
         self.counts = np.zeros((len(self.text_columns), _N_COUNTERS, 2))
 

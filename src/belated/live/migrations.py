@@ -4,12 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from belated.compiled.lanes import padded
 from belated.data.durations import DAY
 from belated.data.options import Options
 from belated.data.released import released_column
 from belated.data.schema import Column, Kind, Schema
 from belated.data.words import id_key
 from belated.io.archive import Archive
+from belated.learners.bagging.leaves import BLOCK, NODE, WIDTH
 from belated.learners.bagging.model import BaggingLearner
 from belated.learners.hindsight.learner import HindsightLearner
 from belated.live.run import TALLIES, Run
@@ -21,7 +23,16 @@ from belated.stream.schedule import DEFAULT_MEMORY, ITEM, STATE, Schedule
 
 _STATE_1 = np.dtype(STATE.descr[:-2])
 _ITEM_1 = np.dtype([("time", np.float64), ("stated_time", np.float64), ("event_time", np.float64)])
-_RELEASED_FIELDS = {"odds": "log_odds", "variance_ratio": "log_density_ratio"}
+_NODE_1 = np.dtype([(name.replace("odds", "log_odds"), NODE[name]) for name in NODE.names or ()], align=True)
+_BLOCK_1_WIDTH = 8
+_BLOCK_1 = np.dtype(
+    [
+        ("mean", np.float64, (2, _BLOCK_1_WIDTH)),
+        ("half_precision", np.float64, (2, _BLOCK_1_WIDTH)),
+        ("log_density_ratio", np.float64, _BLOCK_1_WIDTH),
+        *((name, np.float64, (2, _BLOCK_1_WIDTH)) for name in ("weight", "squares", "variance", "lowest", "highest")),
+    ]
+)
 # Version 1 took any number from Python for seconds. One above this is now read as milliseconds, unless the state says.
 _LEAST_MILLISECONDS = 1e11
 
@@ -68,19 +79,22 @@ def schedule_of_version_1(archive: Archive) -> dict[str, np.ndarray]:
 
 
 def restore_bagging(learner: BaggingLearner, archive: Archive) -> None:
-    """Version 1 kept two of the leaves' constants as logarithms. They follow from the rest."""
-    for name, array in learner.arrays().items():
-        archive.read_into(f"learner/{name}", array.view(_as_released(array.dtype)))
+    """Version 1 had wider blocks, and other constants in its leaves. Today's follow from the statistics."""
+    arrays = learner.arrays()
+    blocks = arrays.pop("blocks")
+    arrays["nodes"] = arrays["nodes"].view(_NODE_1)
+    for name, array in arrays.items():
+        archive.read_into(f"learner/{name}", array)
+
+    n_trees, max_leaves, n_blocks = blocks.shape
+    wide = np.empty((n_trees, max_leaves, padded(n_blocks * WIDTH, _BLOCK_1_WIDTH) // _BLOCK_1_WIDTH), _BLOCK_1)
+    archive.read_into("learner/blocks", wide)
+    for name in set(BLOCK.names or ()) & set(_BLOCK_1.names or ()):
+        for index in range(n_blocks):
+            wide_index, lane = divmod(index * WIDTH, _BLOCK_1_WIDTH)
+            blocks[name][:, :, index] = wide[name][:, :, wide_index, :, lane : lane + WIDTH]
     learner.restore({})
     learner.forest.refresh()
-
-
-def _as_released(dtype: np.dtype) -> np.dtype:
-    if dtype.names is None:
-        return dtype
-    names = [_RELEASED_FIELDS.get(name, name) for name in dtype.names]
-    formats, offsets = zip(*(field[:2] for field in (dtype.fields or {}).values()), strict=True)
-    return np.dtype({"names": names, "formats": list(formats), "offsets": list(offsets), "itemsize": dtype.itemsize})
 
 
 def restore_hindsight(learner: HindsightLearner, run: Run, archive: Archive) -> None:

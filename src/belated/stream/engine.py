@@ -92,7 +92,8 @@ def take_rows(
         if into.reasons is not None:
             into.reasons[scored] = predictions.reasons
         turns = predictions.turns
-        presumed = (turns["role"] == NEGATIVE) & (turns["cause"] == PRESUMPTION) & (turns["item"] >= first_item)
+        is_presumption = (turns["role"] == NEGATIVE) & (turns["cause"] == PRESUMPTION)
+        presumed = np.flatnonzero(is_presumption & (turns["item"] >= first_item))
         into.doubt[rows[turns["item"][presumed] - first_item]] = 1 - predictions.confidence[presumed]
         done += len(scored)
         if progress:

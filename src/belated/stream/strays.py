@@ -38,8 +38,10 @@ def stray_items(time: np.ndarray, known: Span, trusts_order: bool = False) -> np
     has_past = known.first <= known.last
     if len(rows) >= (2 if has_past else _LEAST_ROWS):
         times = time[rows]
-        is_stray[rows] = _far_ahead(times, known.last, WRONG_MONTH, trusts_order)
-        is_stray[rows] |= _far_ahead(-times, -known.first, WRONG_YEAR, trusts_order)
+        ordered = np.sort(times)
+        if np.diff(ordered).max() > WRONG_MONTH:
+            is_stray[rows] = _far_ahead(times, ordered, known.last, WRONG_MONTH, trusts_order)
+            is_stray[rows] |= _far_ahead(-times, -ordered[::-1], -known.first, WRONG_YEAR, trusts_order)
     return is_stray
 
 
@@ -66,8 +68,7 @@ def end_of_data(time: np.ndarray, event_time: np.ndarray) -> float:
     return Span(last_item, last_item).including(event_time[~is_stray]).last
 
 
-def _far_ahead(time: np.ndarray, clock: float, least_gap: float, trusts_order: bool) -> np.ndarray:
-    ordered = np.sort(time)
+def _far_ahead(time: np.ndarray, ordered: np.ndarray, clock: float, least_gap: float, trusts_order: bool) -> np.ndarray:
     gaps = np.diff(ordered)
     most = min(max(ITEMS_THAT_CONFIRM - 1, int(_MOST_SHARE * len(time))), len(time) // 2)
     start = ordered[most] if len(time) >= _LEAST_ROWS else ordered[0]  # past any strays at the other end

@@ -51,7 +51,7 @@ def read_item_times(
     if reader.options.like_a_file:
         _doubt_the_unit(reader, raw, times, seconds, known, wait)
     column = times.column
-    if not column.has_time_of_day and (seconds % DAY > 0).any():
+    if not column.has_time_of_day and _have_time_of_day(seconds):
         column = replace(column, has_time_of_day=True)
     return schema.with_role("time", column), seconds
 
@@ -112,6 +112,11 @@ def refuse_stray_events(reader: Reader, raw: RawColumn, event_time: np.ndarray, 
         )
 
 
+def _have_time_of_day(seconds: np.ndarray) -> bool:
+    """Whether any is not a midnight. `%` would take ten times as long."""
+    return bool((np.floor(seconds / DAY) * DAY < seconds).any())
+
+
 def _is_trusted(reader: Reader, raw: RawColumn) -> bool:
     return name_key(raw.name) in map(name_key, reader.options.keep)
 
@@ -163,11 +168,10 @@ def _at_the_end_of_bare_dates(times: Times, item_time: np.ndarray) -> Times:
     column = times.column
     seconds = times.seconds
     has_event = ~np.isnan(seconds)
-    is_midnight = seconds % DAY == 0
     is_bare = times.is_bare & has_event
     if not has_event.any():
         return times
-    if (has_event & ~is_midnight).any():
+    if _have_time_of_day(seconds):
         has_time_of_day: bool | None = True
     else:
         is_on_its_items_day = (seconds < item_time) & (item_time < seconds + DAY)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from belated.compiled import Lanes, Record, inline, kernel, lanes, unrolled
-from belated.compiled.lanes import WIDTH, load, store, where
+from belated.compiled.lanes import WIDTH, load, multiply_add, store, where
 from belated.features.step import NEGATIVE, POSITIVE, SCORE
 from belated.io.archive import require_sound
+from belated.learners.bagging import leaves
 
 # The paper's T, in equations 3 and 4.
 TEMPERATURE = 10.0
@@ -33,6 +34,8 @@ _TINY = 1e-300
 # The lesser of two values lies exactly one deviation below their mean. Rounding must not decide that comparison.
 _ROUNDING_TOLERANCE = 1e-7
 _NO_CLUSTER = -1
+
+_load_features = leaves.load  # a row is padded for the leaves
 
 _TOTALS = np.dtype(
     [
@@ -192,15 +195,15 @@ def _now(totals: Record) -> int:
 @inline
 def _update_moments(scaler: Scaler, row: np.ndarray) -> None:
     """Welford's update with one item; a missing value leaves its feature alone."""
-    for start in range(0, len(row), WIDTH):
-        x = load(row, start)
+    for start in range(0, len(row), leaves.WIDTH):
+        x = _load_features(row, start)
         is_present = lanes.present(x)
-        mean = load(scaler.mean, start)
-        count = load(scaler.seen, start) + is_present
+        mean = _load_features(scaler.mean, start)
+        count = _load_features(scaler.seen, start) + is_present
         deviation = where(is_present, x - mean, 0.0)
         mean_shift = deviation / lanes.maximum(count, 1.0)
-        squares = load(scaler.squares, start) + deviation * (deviation - mean_shift)
-        non_binary = lanes.maximum(lanes.absolute(x * (1 - x)), load(scaler.non_binary, start))
+        squares = _load_features(scaler.squares, start) + deviation * (deviation - mean_shift)
+        non_binary = lanes.maximum(lanes.absolute(x * (1 - x)), _load_features(scaler.non_binary, start))
         store(scaler.seen, start, count)
         store(scaler.mean, start, mean + mean_shift)
         store(scaler.squares, start, squares)
@@ -211,12 +214,13 @@ def _update_moments(scaler: Scaler, row: np.ndarray) -> None:
 def _standardise(scaler: Scaler, row: np.ndarray, n_features: int) -> None:
     """Set the point to the row's z-scores. A binary feature is only centred, and a missing value lies at the mean."""
     width_correction = math.sqrt(_FEATURES_FOR_RADIUS / n_features)
-    for start in range(0, len(row), WIDTH):
-        x = load(row, start)
-        variance = load(scaler.squares, start) / load(scaler.seen, start)
-        scale = where(load(scaler.non_binary, start) > 0, lanes.sqrt(variance), 1.0)
-        z = (x - load(scaler.mean, start)) / scale
-        is_usable = lanes.present(x) * (variance > 0)
+    for start in range(0, len(row), leaves.WIDTH):
+        x = _load_features(row, start)
+        squares = _load_features(scaler.squares, start)
+        precision = _load_features(scaler.seen, start) / squares
+        per_scale = where(_load_features(scaler.non_binary, start) > 0, lanes.sqrt(precision), 1.0)
+        z = (x - _load_features(scaler.mean, start)) * per_scale
+        is_usable = where(lanes.present(x), squares, 0.0) > 0
         store(scaler.point, start, where(is_usable, z * width_correction, 0.0))
 
 
@@ -226,14 +230,14 @@ def _standardise(scaler: Scaler, row: np.ndarray, n_features: int) -> None:
 @inline
 def representativeness(in_cluster: Lanes, in_stream: float) -> Lanes:
     """Equation 2: how well a cluster stands for a class, from that class's share of it and of the stream."""
-    directed_distance = 0.5 * (in_cluster - in_stream) / (in_cluster + (in_stream + _TINY))
-    return in_cluster * (1 + directed_distance)
+    # The paper's in_cluster × (1 + ½ (in_cluster − in_stream) / (in_cluster + in_stream)), in fewer steps.
+    return in_cluster * multiply_add(in_cluster, 1.5, 0.5 * in_stream) / (in_cluster + (in_stream + _TINY))
 
 
 @inline
 def obsolescence(weight: float) -> float:
     """Equation 4. Despite the paper's name for it, this is higher in a cluster that is more in use."""
-    return math.tanh(weight / TEMPERATURE)
+    return 1 - 2 / (math.exp(weight * (2 / TEMPERATURE)) + 1)  # tanh, which is slower
 
 
 @inline
@@ -294,8 +298,8 @@ def _weighted_vote(
         for_positive = where(is_potential, representativeness(share, stream_share), 0.0)
         weight = load(weights, start)
         weight = where(weight >= least_weight, weight, 0.0)
-        weighted_negative += for_negative * weight
-        weighted_positive += for_positive * weight
+        weighted_negative = multiply_add(for_negative, weight, weighted_negative)
+        weighted_positive = multiply_add(for_positive, weight, weighted_positive)
         total_negative += for_negative
         total_positive += for_positive
     negative_vote = lanes.total(weighted_negative) / max(lanes.total(total_negative), _TINY)
@@ -360,7 +364,7 @@ def _measure_distances(clusters: Clusters, end: int, point: np.ndarray) -> None:
         squares = lanes.full(0.0)
         for feature in range(len(clusters.centre)):
             gap = load(clusters.centre[feature], start) - point[feature]
-            squares += gap * gap
+            squares = multiply_add(gap, gap, squares)
         store(clusters.scratch, start, squares)
 
 

@@ -6,25 +6,18 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from belated.compiled import kernel, lanes, unrolled
-from belated.compiled.lanes import WIDTH, load, store
-from belated.features.step import NEGATIVE, POSITIVE, SCORE
+from belated.compiled import kernel, lanes
+from belated.compiled.lanes import load, store
+from belated.features.step import NEGATIVE, POSITIVE
 from belated.io.archive import require_sound
-from belated.learners.bagging.leaves import BLOCK, NODE, ROOT, bayes_odds, exceeds_even, learn, refresh_blocks
-from belated.learners.bagging.routing import LEAVES, ROWS_OF_ROOM, VISITS, child, find_leaves, list_visits, route
-from belated.learners.bagging.splitting import attempt_split
+from belated.learners.bagging.leaves import BLOCK, NODE, ROOT, WIDTH, refresh_blocks
+from belated.learners.bagging.routing import find_leaves
+from belated.learners.bagging.splitting import CANDIDATES_SHAPE
+from belated.learners.bagging.tree import CUE, EXPONENT, FACTOR, SPAN, Room, run_tree, write_cues
 
-# This is scikit-multiflow's default, which the authors of ODaSC used.
-GRACE_PERIOD = 200.0  # the weight that a leaf learns between attempts to split
-
-# Turns are routed this many at a time: enough for each node to get several, and too few for many leaves to split.
-_ROUTING_BATCH = 1_024
 # A leaf of one class has infinite odds.
 _SURE_FACTOR = 1e300
 _LEAST_SCORE = math.exp(-700)  # so that its logarithm is finite
-# The rows of a tree's ballots.
-_EXPONENT = 0
-_SQUARED_FACTOR = 1
 
 
 class Forest:
@@ -45,7 +38,7 @@ class Forest:
 
     def ballots(self, n_items: int) -> np.ndarray:
         """Room for each tree's odds on each item, for `run` to fill and `vote` to read."""
-        return np.zeros((len(self.nodes), 2, lanes.padded(n_items)))
+        return np.empty((len(self.nodes), 2, lanes.padded(n_items)))
 
     def run(self, trees: range, turns: np.ndarray, rows: np.ndarray, weights: np.ndarray, ballots: np.ndarray) -> None:
         """Let some trees learn the labels and score the items, in order. Calls on different trees may run at once.
@@ -54,10 +47,10 @@ class Forest:
             trees: Which trees take the turns.
             turns: The labels and items.
             rows: The features of each turn.
-            weights: The sample weight of each turn in each tree.
+            weights: Each tree's sample weight for each turn.
             ballots: Receives each tree's odds on each item.
         """
-        room = np.empty((ROWS_OF_ROOM, min(len(turns), _ROUTING_BATCH) + 1), np.uint32)
+        most_spans = min(len(turns), self.blocks.shape[1]) + 1  # each has its own visits, and its own leaves
         _run_trees(
             self.nodes,
             self.blocks,
@@ -68,7 +61,10 @@ class Forest:
             rows,
             weights,
             ballots,
-            room,
+            np.empty(len(turns), CUE),
+            np.empty((2, len(turns)), np.uint32),
+            np.empty((2, most_spans), SPAN),
+            np.empty(CANDIDATES_SHAPE),
         )
 
     @contextmanager
@@ -133,18 +129,16 @@ def vote(ballots: np.ndarray, n_items: int) -> np.ndarray:
 @kernel
 def _vote(ballots: np.ndarray, score: np.ndarray) -> None:
     n_trees = len(ballots)
-    for start in range(0, len(score), WIDTH):
+    for start in range(0, len(score), lanes.WIDTH):
         total = lanes.full(0.0)
         for tree in range(n_trees):
-            exponent = load(ballots[tree, _EXPONENT], start)
-            factor = lanes.sqrt(load(ballots[tree, _SQUARED_FACTOR], start))
+            factor = lanes.sqrt(load(ballots[tree, FACTOR], start))
             factor = lanes.minimum(factor, _SURE_FACTOR)
-            total += factor / (factor + lanes.exp(0 - exponent))  # lanes have no unary minus
+            total += factor / (factor + lanes.exp(-0.5 * load(ballots[tree, EXPONENT], start)))
         store(score, start, lanes.maximum(total / n_trees, _LEAST_SCORE))
 
 
 @kernel
-@unrolled
 def _run_trees(
     nodes: np.ndarray,
     blocks: np.ndarray,
@@ -155,34 +149,12 @@ def _run_trees(
     rows: np.ndarray,
     weights: np.ndarray,
     ballots: np.ndarray,
-    room: np.ndarray,
+    cues: np.ndarray,
+    visits: np.ndarray,
+    spans: np.ndarray,
+    candidates: np.ndarray,
 ) -> None:
-    """Take each tree through the turns: list a batch of those that it takes part in, route them, visit their leaves."""
+    room = Room(cues=cues, visits=visits[0], spare=visits[1], ready=spans[0], paused=spans[1], candidates=candidates)
+    write_cues(turns, cues)
     for tree in range(first_tree, end_tree):
-        item = np.uint64(0)
-        for start in range(0, len(turns), _ROUTING_BATCH):
-            batch = turns[start : start + _ROUTING_BATCH]
-            batch_rows = rows[start:]
-            batch_weights = weights[start:]
-            n_visits = list_visits(batch, batch_weights, np.uint64(tree), room)
-            route(nodes[tree], batch_rows, n_visits, room)
-            for visit in range(n_visits):
-                turn = room[VISITS, visit]
-                role = batch[turn].role
-                row = batch_rows[turn]
-                leaf = nodes[tree, room[LEAVES, turn]]
-                while leaf.left:  # it has split since the routing
-                    leaf = nodes[tree, child(leaf, row)]
-                leaf_blocks = blocks[tree, leaf.slot]
-                exponent, squared_factor = bayes_odds(leaf, leaf_blocks, row)
-                if role == SCORE:
-                    # By naive Bayes or by the class weights, whichever has been right more often here.
-                    trusts_bayes = leaf.bayes_lead >= 0
-                    ballots[tree, _EXPONENT, item] = exponent if trusts_bayes else 0.0
-                    ballots[tree, _SQUARED_FACTOR, item] = squared_factor if trusts_bayes else leaf.odds * leaf.odds
-                    item += np.uint64(1)
-                    continue
-                learn(leaf, leaf_blocks, row, role, batch_weights[turn, tree], exceeds_even(exponent, squared_factor))
-                if leaf.weight_since_attempt >= GRACE_PERIOD and n_leaves[tree] < blocks.shape[1]:  # a slot is free
-                    has_split = attempt_split(nodes[tree], leaf, leaf_blocks, n_leaves[tree])
-                    n_leaves[tree] += has_split
+        n_leaves[tree] = run_tree(nodes[tree], blocks[tree], n_leaves[tree], rows, weights[tree], ballots[tree], room)

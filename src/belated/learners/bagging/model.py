@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.compiled.lanes import WIDTH
 from belated.data.features import FeatureSpec
 from belated.errors import require_count, require_number, require_room
 from belated.features.categories import RowMaker
@@ -17,7 +16,7 @@ from belated.features.step import SCORE, Step
 from belated.io.archive import require_sound
 from belated.learners.bagging.confidence import ConfidenceEstimator
 from belated.learners.bagging.forest import Forest, vote
-from belated.learners.bagging.leaves import BLOCK
+from belated.learners.bagging.leaves import BLOCK, WIDTH
 from belated.learners.bagging.sampling import Sampler
 from belated.learners.base import LiveLearner, Model, Offer, Predictions
 
@@ -121,7 +120,7 @@ class _PreparedStep(NamedTuple):
 
     turns: np.ndarray
     rows: np.ndarray  # turns × features
-    sample_weights: np.ndarray  # turns × trees
+    sample_weights: np.ndarray  # trees × turns
     ballots: np.ndarray  # for the trees to fill
     confidence: np.ndarray  # in each turn's label
     n_items: int
@@ -140,7 +139,7 @@ class BaggingLearner(LiveLearner):
     def __init__(
         self, model: OB, spec: FeatureSpec, sampler: Sampler, estimator: ConfidenceEstimator | None = None
     ) -> None:
-        self.row_maker = RowMaker(spec)
+        self.row_maker = RowMaker(spec, WIDTH)
         self.estimator = estimator
         self.sampler = sampler
 

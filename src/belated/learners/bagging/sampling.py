@@ -45,10 +45,11 @@ class Sampler:
         """Count the turns' labels, and draw their sample weights.
 
         Returns:
-            One row for each turn and one column for each tree. The rows of scores hold nothing.
+            One row for each tree and one column for each turn. The columns of scores hold nothing.
         """
-        weights = np.empty((len(turns), self.n_trees))
-        _draw_weights(self.state, turns, confidence, self.decay, self.delta, self.seed, weights)
+        weights = np.empty((self.n_trees, len(turns)))
+        room = np.empty((2, self.n_trees))
+        _draw_weights(self.state, turns, confidence, self.decay, self.delta, self.seed, weights, room)
         return weights
 
 
@@ -110,9 +111,11 @@ def _draw_weights(
     delta: float,
     seed: int,
     weights: np.ndarray,
+    room: np.ndarray,
 ) -> None:
     state = states[0]
-    scratch = weights[-1]  # the last turn is a score, so its row is free
+    counts = room[0]
+    uniforms = room[1]
     stream_key = mix(seed, 0)
     for turn in range(len(turns)):
         role = turns[turn].role
@@ -122,5 +125,7 @@ def _draw_weights(
         rate = sampling_rate(imbalance, confidence[turn], delta)
         # A key of its own keeps a label's draws the same however the stream is cut into steps.
         label_key = mix(stream_key, state.labels)
-        draw_poisson(label_key, rate, weights[turn], scratch)
+        draw_poisson(label_key, rate, counts, uniforms)
+        for tree in range(len(weights)):
+            weights[tree, turn] = counts[tree]
         state.labels += 1

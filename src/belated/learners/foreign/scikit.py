@@ -54,14 +54,13 @@ class _ScikitLearner(Learner):
         self.classifier = classifier
         self.is_fitted = False
         self.row_maker = RowMaker(spec)
-        self.n_features = len(spec.names)
 
     @abstractmethod
     def _take_rows(self, turns: np.ndarray, rows: np.ndarray, score: np.ndarray, flag: np.ndarray) -> None:
         """Learn the labels in order, and fill in `score` and `flag` for the other turns."""
 
     def take(self, step: Step) -> Predictions:
-        rows = self.row_maker.rows(step)[:, : self.n_features]
+        rows = self.row_maker.rows(step)
         text_columns = self.row_maker.text_columns
         rows[:, text_columns] = np.nan_to_num(rows[:, text_columns])
         score = np.full(len(rows), UNDECIDED)
