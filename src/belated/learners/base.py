@@ -1,7 +1,7 @@
 """What a learner must and may offer."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import Flag, auto
 from typing import ClassVar, NamedTuple, Self
 
@@ -65,6 +65,10 @@ class Predictions(NamedTuple):
     by_kind: np.ndarray | None = None  # a row for each item, of each kind's share of its score
 
 
+# One item's score, its flag, and each kind's share of its score.
+type Answer = tuple[float, bool, Sequence[float]]
+
+
 class Learner(ABC):
     """A model at work: it has state, and takes the steps of one stream."""
 
@@ -87,6 +91,11 @@ class Learner(ABC):
 
 class LiveLearner(Learner):
     """One that can also be saved, and score without learning."""
+
+    def take_one(self, step: Step) -> Answer:
+        """`take`, for a step with one item."""
+        told = self.take(step)
+        return told.score.item(), told.flag.item(), () if told.by_kind is None else told.by_kind[0].tolist()
 
     @abstractmethod
     def arrays(self) -> dict[str, np.ndarray]:

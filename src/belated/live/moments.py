@@ -45,6 +45,8 @@ def usual_item_time(at: Any, column: Column | None, clock: float) -> float | Non
 
 def usual_event_time(at: Any, column: Column | None, items: Column | None, near: float) -> float | None:
     """Unix seconds, if reading `at` tells nothing new. One that precedes its item is still for the reader to judge."""
+    if _is_plain_seconds(at, column, near, near + _USUAL_DELAY) and at % DAY and at // DAY not in _ROUND_DATES:
+        return float(at)
     if column is None or (time := _read(at, column, near, near + _USUAL_DELAY)) is None:
         return None
     if time.seconds > near + _NEAR and time.seconds // DAY in _ROUND_DATES:  # it may stand for none

@@ -14,6 +14,7 @@ import numpy as np
 from belated.data.columns import recoded
 from belated.data.durations import DAY
 from belated.data.schema import Schema
+from belated.learners.base import Answer
 from belated.live import batches
 from belated.live.batches import NOT_REMEMBERED, Batch
 from belated.live.run import Explained, Run
@@ -87,7 +88,7 @@ class GuardedRun:
         for checkpoint in self.checkpoints:
             checkpoint.run.take_event(id, time, kind)
 
-    def take_one(self, id: str, row: list[float], time: float) -> tuple[float, bool, list[float]]:
+    def take_one(self, id: str, row: list[float], time: float) -> Answer:
         if not self.checkpoints and time - self.run.schedule.clock <= self.least_jump:
             return self.run.take_one(id, row, time)
         self._prepare_for(time)

@@ -9,7 +9,7 @@ from belated.data.features import Features
 from belated.data.schema import Schema
 from belated.errors import InputError
 from belated.features.step import lengthened
-from belated.learners.base import LiveLearner, Model, Predictions
+from belated.learners.base import Answer, LiveLearner, Model, Predictions
 from belated.learners.competing import n_scored_kinds, start_learner
 from belated.live.ledger import Ledger
 from belated.stream import endings
@@ -137,7 +137,7 @@ class Run:
         elif kind == endings.RETRACTED:
             self.tallies["retractions"] += 1
 
-    def take_one(self, id: str, row: list[float], time: float) -> tuple[float, bool, list[float]]:
+    def take_one(self, id: str, row: list[float], time: float) -> Answer:
         """A new item's score, flag and kinds' chances. It is one step of the engine's loop, without its arrays."""
         ledger = self.ledger
         item = ledger.count
@@ -146,10 +146,7 @@ class Run:
             known = known.copy()
             for news in self.claim_news(id, time, item):
                 endings.take_news_of_one(known, news.time, news.kind)
-        predictions = self.learner.take(self.schedule.admit_one(row, time, known))
-        score = predictions.score.item()
-        flag = predictions.flag.item()
-        by_kind = [] if predictions.by_kind is None else predictions.by_kind[0].tolist()
+        score, flag, by_kind = self.learner.take_one(self.schedule.admit_one(row, time, known))
         if len(self.given) < len(self.schedule.items):
             self.given = lengthened(self.given, len(self.schedule.items))
         self.given[item % len(self.given)] = score, flag, by_kind

@@ -149,7 +149,8 @@ class Schedule:
 
     def report(self, item: int, time: float, kind: int = 0) -> int:
         """Queue an event, a closing or a retraction of a remembered item. Gives the answer of `endings.take_news`."""
-        while (answer := _report(self.state, self.endings, self.events, item, time, kind)) == _NEEDS_ROOM:
+        report = _unchecked_report()
+        while (answer := report(self.state, self.endings, self.events, item, time, kind)) == _NEEDS_ROOM:
             self._grow(1)
         return answer
 
@@ -256,6 +257,12 @@ def _unchecked_admit() -> Callable[..., Any]:
     empty = Schedule(1, 0.0)
     rings = empty.state, empty.items, empty.endings, empty.features, empty.events
     return entry_point(_admit, *rings, empty._one_row, empty._one_time, empty.endings, empty._turns)
+
+
+@cache
+def _unchecked_report() -> Callable[..., Any]:
+    empty = Schedule(1, 0.0)
+    return entry_point(_report, empty.state, empty.endings, empty.events, 0, 0.0, 0)
 
 
 def _lengthened_on_disk(ring: np.ndarray, length: int) -> np.ndarray:

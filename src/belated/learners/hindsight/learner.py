@@ -12,6 +12,7 @@ import numpy as np
 
 from belated.compiled import entry_point
 from belated.compiled.lanes import padded
+from belated.compiled.packs import Pack, packed
 from belated.data.features import FeatureSpec
 from belated.errors import cost_threshold, require_room
 from belated.features.categories import LARGEST
@@ -19,7 +20,7 @@ from belated.features.histories import STEP, UNKNOWN, Histories
 from belated.features.step import NEGATIVE, RETRACTION, SCORE, Step, lengthened
 from belated.features.terms import CONTEXT, OfValue, Term
 from belated.io.archive import require_sound
-from belated.learners.base import LiveLearner, Model, Predictions
+from belated.learners.base import Answer, LiveLearner, Model, Predictions
 from belated.learners.hindsight import blend, delays, flags
 from belated.learners.hindsight.casebook import TAKEN_BACK
 from belated.learners.hindsight.droughts import drought_shift
@@ -111,6 +112,10 @@ class HindsightLearner(LiveLearner):
     def take(self, step: Step) -> Predictions:
         return self._take(step, LEARN, explain=False)
 
+    def take_one(self, step: Step) -> Answer:
+        work = self._run(step, LEARN)
+        return work.score.item(0), work.flag.item(0), ()
+
     def take_and_explain(self, step: Step) -> Predictions:
         return self._take(step, LEARN, explain=True)
 
@@ -154,9 +159,8 @@ class HindsightLearner(LiveLearner):
         self.memos["time"][scored["item"] % len(self.memos)] = scored["time"]
         work = self._new_workspace(len(step.turns))
         self._make_room(step)
-        no_scores = np.empty(0), np.empty(0, bool), np.empty(0)
-        self._advance(work, step.turns, step.features, DESCRIBE, NEW_STEP, 0, 0, *no_scores)
-        self.booster.sample.add(step.turns, work.inputs, self.memos)
+        self._advance(work, step.turns, step.features, DESCRIBE, NEW_STEP, 0, 0)
+        self.booster.sample.add(step.turns, work.contents.inputs, self.memos)
         self._room = 0
         self.booster.thin(int(scored["item"][-1]) + 1)
 
@@ -257,8 +261,8 @@ class HindsightLearner(LiveLearner):
         self._room = 0
         self._ring_length = 0
 
-    def _new_workspace(self, n_turns: int, with_figures: bool = False) -> Workspace:
-        return Workspace.of(n_turns, self.n_features, self.histories.width, with_figures)
+    def _new_workspace(self, n_turns: int, with_figures: bool = False) -> Pack:
+        return packed(Workspace.of(n_turns, self.n_features, self.histories.width, with_figures))
 
     def _make_room(self, step: Step) -> None:
         """Lengthen the arrays for this step and some more, and bind the kernel to them.
@@ -285,40 +289,46 @@ class HindsightLearner(LiveLearner):
             sample=self.booster.sample.with_room(self._room),
         )
         self._ring_length = len(step.features)
-        self._advance = partial(self._compile(parts, step), parts)
+        self._advance = partial(self._compile(parts, step), packed(parts))
 
     def _compile(self, parts: Parts, step: Step) -> Callable[..., tuple[int, int, int]]:
         has_text = parts.histories.of_values is not None
         if has_text not in _advance_by_text:
-            scores = np.empty(0), np.empty(0, bool), np.empty(0)
-            examples = parts, self._workspace, step.turns, step.features, LEARN, NEW_STEP, 0, 0, *scores
+            examples = packed(parts), self._workspace, step.turns, step.features, LEARN, NEW_STEP, 0, 0
             _advance_by_text[has_text] = entry_point(advance, *examples)
         return _advance_by_text[has_text]
 
     def _take(self, step: Step, mode: int, explain: bool) -> Predictions:
-        turns, features, n_items = step
+        reasons: list[np.ndarray] = []
+        work = self._run(step, mode, reasons if explain else None)
+        score = work.score[: step.n_items].copy()
+        flag = work.flag[: step.n_items].copy()
+        confidence = work.confidence[: len(step.turns)].copy()
+        return Predictions(score, flag, step.turns, confidence, np.vstack(reasons) if explain else None)
+
+    def _run(self, step: Step, mode: int, reasons: list[np.ndarray] | None = None) -> Workspace:
+        """Take a step, with any refits that fall due in it. The workspace holds the results until the next step.
+
+        Args:
+            reasons: If given, it gains the reasons of the items between each two refits.
+        """
+        turns, features, _ = step
         n_turns = len(turns)
         if n_turns > self._room or len(features) != self._ring_length:
             self._make_room(step)
         self._room -= n_turns
-        is_usual = n_turns <= _TURNS_IN_KEPT_WORKSPACE and not explain
-        work = self._workspace if is_usual else self._new_workspace(n_turns, explain)
-        score = np.empty(n_items)
-        flag = np.empty(n_items, bool)
-        confidence = np.empty(n_turns)
+        is_usual = n_turns <= _TURNS_IN_KEPT_WORKSPACE and reasons is None
+        work = self._workspace if is_usual else self._new_workspace(n_turns, reasons is not None)
         sample = self.booster.sample
-        reasons = []
         start = NEW_STEP
         n_scored = 0
         while True:
-            stop, n_scored, sample.size = self._advance(
-                work, turns, features, mode, start, n_scored, sample.size, score, flag, confidence
-            )
-            if explain:
+            stop, n_scored, sample.size = self._advance(work, turns, features, mode, start, n_scored, sample.size)
+            if reasons is not None:
                 places = np.arange(max(start, 0), stop)
-                reasons.append(self._reasons(work, places[turns["role"][places] == SCORE]))
+                reasons.append(self._reasons(work.contents, places[turns["role"][places] == SCORE]))
             if stop == n_turns:
-                return Predictions(score, flag, turns, confidence, np.vstack(reasons) if explain else None)
+                return work.contents
             self._refit(turns["time"][stop])
             start = stop
 

@@ -51,16 +51,20 @@ class Parts(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """Room for a step. The first three have a row for each turn, and the others for each of a run of turns.
+    """Room for a step. The first six have a row for each turn, and the others for each of a run of turns.
 
     Attributes:
         rows, inputs: What the cautious member sees, and what the others do.
         figures: The plain figures behind the histories; a single row if no reasons are wanted.
+        score, flag: Only their first rows are used, one for each item.
     """
 
     rows: np.ndarray
     inputs: np.ndarray
     figures: np.ndarray
+    score: np.ndarray
+    flag: np.ndarray
+    confidence: np.ndarray
     z_scores: np.ndarray
     risks: np.ndarray
     bins: np.ndarray
@@ -76,6 +80,9 @@ class Workspace(NamedTuple):
             rows=np.empty((n_turns, padded(n_features))),
             inputs=np.empty((n_turns, n_inputs), np.float32),
             figures=np.empty((n_turns if with_figures else 1, n_histories)),
+            score=np.empty(n_turns),
+            flag=np.empty(n_turns, bool),
+            confidence=np.empty(n_turns),
             z_scores=np.empty((run, padded(n_features))),
             risks=np.empty((run, 2)),
             bins=np.empty((run, n_inputs), np.uint8),
@@ -95,9 +102,6 @@ def advance(
     start: int,
     n_scored: int,
     sample_size: int,
-    score: np.ndarray,
-    flag: np.ndarray,
-    confidence: np.ndarray,
 ) -> tuple[int, int, int]:
     """Take the turns from `start` until a refit is due. At a `NEW_STEP`, it first describes them all.
 
@@ -134,9 +138,9 @@ def advance(
             parts.memos,
             parts.latest_others,
             parts.run_of_flags,
-            score[n_scored:],
-            flag[n_scored:],
-            confidence[start:stop],
+            work.score[n_scored:],
+            work.flag[n_scored:],
+            work.confidence[start:stop],
         )
         if mode == LEARN:
             sample_size = sample.append(parts.sample, sample_size, taken, inputs, parts.memos)
