@@ -4,7 +4,7 @@ import numpy as np
 
 from belated.boosting.binning import N_BINS
 from belated.boosting.trees import N_LEAVES, ROOT, goes_right
-from belated.compiled import Record, allocating_kernel, inline, unrolled
+from belated.compiled import Record, allocating_kernel, inline, lanes, unrolled
 from belated.compiled.arrays import zeros
 
 # Each side of a split needs a hessian of at least the L2 penalty over this.
@@ -16,6 +16,9 @@ _LONGEST_STEP = 2.0
 # A histogram has a cell for each input and bin: a complex number, so that one instruction adds both of its sums.
 # The real part is the gradient, and the imaginary part the hessian.
 CELL = np.complex128
+_load_cell = lanes.loader(2)
+_CELLS_IN_LANES = lanes.WIDTH // 2
+_lanes_of_a_cell = lanes.counter(2)
 
 
 @inline
@@ -38,13 +41,14 @@ def _fill_histogram(
     gradient: np.ndarray,
     hessian: np.ndarray,
 ) -> None:
-    for cell in range(len(histogram)):
-        histogram[cell] = 0
+    for start in range(0, len(histogram), _CELLS_IN_LANES):
+        lanes.store(histogram, start, lanes.full(0.0))
     for row in rows:
-        addition = complex(gradient[row], hessian[row])
+        addition = lanes.where(_lanes_of_a_cell(0), hessian[row], gradient[row])
         row_bins = bins[row]
         for place in range(len(inputs)):
-            histogram[np.uint32(place * N_BINS + row_bins[inputs[place]])] += addition
+            cell = place * N_BINS + row_bins[inputs[place]]
+            lanes.store(histogram, cell, _load_cell(histogram, cell) + addition)
 
 
 @inline
@@ -102,17 +106,17 @@ def _best_split(
 @inline
 def _partition(rows: np.ndarray, spare: np.ndarray, bins: np.ndarray, input: int, right_bins: np.uint64) -> int:
     """Put the rows that go left first, each side in its old order, and count those."""
-    n_left = 0
-    n_right = 0
+    n_left = np.uint64(0)  # unsigned, so that Numba does not check them for being negative
+    n_right = np.uint64(0)
     for row in rows:
-        is_right = int(goes_right(right_bins, bins[row, input]) > 0)
+        is_right = goes_right(right_bins, bins[row, input])
         rows[n_left] = row
         spare[n_right] = row
-        n_left += 1 - is_right
+        n_left += np.uint64(1) - is_right
         n_right += is_right
     for place in range(n_right):
         rows[n_left + place] = spare[place]
-    return n_left
+    return np.int64(n_left)  # type: ignore[return-value]
 
 
 @allocating_kernel
@@ -163,8 +167,8 @@ def grow_splits(
 
 @inline
 def _subtract(whole: np.ndarray, part: np.ndarray, rest: np.ndarray) -> None:
-    for cell in range(len(whole)):
-        rest[cell] = whole[cell] - part[cell]
+    for start in range(0, len(whole), _CELLS_IN_LANES):
+        lanes.store(rest, start, lanes.load(whole, start) - lanes.load(part, start))
 
 
 @allocating_kernel

@@ -207,13 +207,15 @@ def store(_: Any, array: Any, start: Any, value: Any) -> Any:
 def _address(context: Any, builder: Any, array_type: Any, lanes_type: Any, array: Any, start: Any) -> Any:
     fields = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck:
-        for place in (start, builder.add(start, start.type(lanes_type.floats.count - 1))):
+        n_entries = lanes_type.floats.count * types.float64.bitwidth // array_type.dtype.bitwidth
+        for place in (start, builder.add(start, start.type(n_entries - 1))):
             cgutils.do_boundscheck(context, builder, place, fields.nitems)
     return builder.bitcast(builder.gep(fields.data, [start]), lanes_type.floats.as_pointer())
 
 
 def _is_run_of_floats(array: Any) -> bool:
-    return isinstance(array, types.Array) and (array.dtype, array.layout) == (types.float64, "C")
+    """A complex number counts as two floats."""
+    return isinstance(array, types.Array) and array.dtype in (types.float64, types.complex128) and array.layout == "C"
 
 
 def _on_bits(emit: Callable[..., Any]) -> Any:

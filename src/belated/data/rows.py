@@ -25,7 +25,6 @@ from belated.errors import InputError
 
 _NUMPY_NUMBER_TYPES = [np.dtype(code).type for code in np.typecodes["AllInteger"] + np.typecodes["Float"]]
 _NUMBER_TYPES = frozenset({float, int, bool, Decimal, np.bool_, *_NUMPY_NUMBER_TYPES})
-_FLOAT = frozenset({float})
 _PLAIN_NUMBER = re.compile(r"-?\d+(\.\d+)?", re.ASCII)
 # How many distinct texts of each column keep their reading.
 _REMEMBERED = 4_096
@@ -42,7 +41,8 @@ class RowReader:
         self.schema = schema
         self._options = options
         self._names = schema.spec.names
-        self._pick = itemgetter(*self._names, self._names[0])  # the extra one makes it give a tuple
+        names = self._names
+        self._pick = itemgetter(*names) if len(names) > 1 else lambda features: (features[names[0]],)
         self._cell_readers = [self._cell_reader(column) for column in schema.features]
         # In a plain column, any number stands for itself.
         self._is_plain = [_takes_numbers(column) and not column.gaps for column in schema.features]
@@ -51,12 +51,14 @@ class RowReader:
     def __reduce__(self) -> tuple[Any, ...]:
         return RowReader, (self.schema, self._options)
 
-    def read(self, features: Mapping[str, Any]) -> tuple[Schema, list[float]]:
-        """The schema as this item would leave it, and the item's row."""
+    def read(self, features: Mapping[str, Any]) -> tuple[Schema, Sequence[float]]:
+        """The schema as this item would leave it, and the item's row. A whole number in it may be an `int`."""
         try:
-            cells = self._pick(features)[:-1] if len(features) == len(self._names) else self._in_order(features)
+            cells = self._pick(features) if len(features) == len(self._names) else self._in_order(features)
         except KeyError:
             cells = self._in_order(features)
+        if not self._other_places and _are_finite_numbers(cells):
+            return self.schema, cells
         try:
             row = self._read_usual(cells)
             if not (math.inf in row or -math.inf in row):
@@ -67,8 +69,6 @@ class RowReader:
         return schema, values.tolist()
 
     def _read_usual(self, cells: Sequence[Any]) -> list[float]:
-        if not self._other_places and _FLOAT.issuperset(map(type, cells)):
-            return list(cells)
         if not _NUMBER_TYPES.issuperset(map(type, compress(cells, self._is_plain))):
             return [read(cell) for read, cell in zip(self._cell_readers, cells, strict=True)]
         numbers = list(cells)
@@ -123,6 +123,15 @@ def match_features(schema: Schema, names: list[Any]) -> list[int]:
         known = ", ".join(schema.spec.names)
         raise InputError(f"The feature {name!r} is unknown or repeated. The features are: {known}.")
     return places
+
+
+def _are_finite_numbers(cells: Sequence[Any]) -> bool:
+    """Whether all are Python's own. Adding them up is the quickest way to tell."""
+    try:
+        total = sum(cells, 0.0)
+    except TypeError, ValueError, OverflowError:
+        return False
+    return type(total) is float and math.isfinite(total)
 
 
 def _takes_numbers(column: Column) -> bool:

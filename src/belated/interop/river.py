@@ -70,7 +70,7 @@ class OB(base.Classifier):
         self._reader = self._reader or RowReader(self._schema, _OPTIONS)
         _, row = self._reader.read({name: cells.get(name) for name in self._schema.spec.names})
         turns = plain_turns((0, role, 0.0) for role in roles)
-        return Step(turns, np.array([row]), n_items=1)
+        return Step(turns, np.array([row], float), n_items=1)
 
     def _widen(self, names: list[str], cells: dict[str, Any]) -> None:
         """Carry on in a wider learner. Zeros in its arrays say that it has not seen the new features."""

@@ -1,7 +1,7 @@
 """Reading and checking what is given to a live run. Nothing here changes the run."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -77,7 +77,7 @@ class Intake:
 
     def one_item(
         self, features: Mapping[str, Any], at: Any, may_be_now: bool = False
-    ) -> tuple[Schema, list[float], float]:
+    ) -> tuple[Schema, Sequence[float], float]:
         """The schema as the item leaves it, its row, and its time."""
         if not hasattr(features, "keys"):
             raise InputError(f"features must map names to values, not be a {type(features).__name__}.")
@@ -171,10 +171,10 @@ class Intake:
             if len(reader.problems) == n_problems:
                 return Planned(sound_ids, sound, plan, self.span.including(sound.time), item_times)
 
-    def require_same(self, run: Run, id: str, row: list[float], schema: Schema) -> None:
+    def require_same(self, run: Run, id: str, row: Sequence[float], schema: Schema) -> None:
         """Refuse an id that comes again with other features."""
         plan = batches.plan_batch(run, [id], np.zeros(1))
-        for feature in batches.find_conflicts(run, plan, np.array([row]), schema).values():
+        for feature in batches.find_conflicts(run, plan, np.array([row], float), schema).values():
             raise InputError(f"{_conflict(id, feature)} {_NEW_ID}")
 
     def _now(self) -> float:

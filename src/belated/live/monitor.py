@@ -499,7 +499,7 @@ class Monitor:
     def _preview_one(self, features: Mapping[str, Any], at: Any, explain: bool) -> Scores:
         with self._lock:
             schema, row, time = self.intake.one_item(features, at, may_be_now=True)
-            return self._preview(schema, np.array([row]), np.array([time]), explain)
+            return self._preview(schema, np.array([row], float), np.array([time]), explain)
 
     def _preview(self, schema: Schema, values: np.ndarray, time: np.ndarray, explain: bool) -> Scores:
         if explain:

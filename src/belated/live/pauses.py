@@ -6,6 +6,7 @@ old time, the copy takes over. If enough go on from the new time, the copy is dr
 """
 
 import math
+from collections.abc import Sequence
 from copy import deepcopy
 from typing import NamedTuple
 
@@ -88,7 +89,7 @@ class GuardedRun:
         for checkpoint in self.checkpoints:
             checkpoint.run.take_event(id, time, kind)
 
-    def take_one(self, id: str, row: list[float], time: float) -> Answer:
+    def take_one(self, id: str, row: Sequence[float], time: float) -> Answer:
         if not self.checkpoints and time - self.run.schedule.clock <= self.least_jump:
             return self.run.take_one(id, row, time)
         self._prepare_for(time)

@@ -1,6 +1,6 @@
 """Single items that came together, taken in one step of the engine. Each gets what it would have got alone."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +26,7 @@ def read_usual(guarded: GuardedRun, intake: Intake, items: Iterable[Given]) -> Q
     """The items up to the first that needs care: one that is bad, is a repeat, has news, or changes schema or clock."""
     run = guarded.run
     clock = run.schedule.clock
-    rows: dict[str, list[float]] = {}
+    rows: dict[str, Sequence[float]] = {}
     times = []
     for given_id, features, at in () if guarded.checkpoints else items:
         try:

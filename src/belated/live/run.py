@@ -1,5 +1,6 @@
 """The state of a live run, and the changes to it. Whoever calls has checked the input."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,12 @@ class Run:
         given: A ring like the schedule's, of what each remembered item was told.
         dropped: The items that came before the learner last started afresh, and that its numbering leaves out.
     """
+
+    # Python reads any other attribute slowly once its object has been copied, and these are read for every item.
+    __slots__ = (
+        *("model", "wait", "schema", "schedule", "memory", "ledger", "learner", "given", "explained", "tallies"),
+        "dropped",
+    )
 
     def __init__(self, model: Model, wait: float, memory: int | None) -> None:
         self.model = model
@@ -137,7 +144,7 @@ class Run:
         elif kind == endings.RETRACTED:
             self.tallies["retractions"] += 1
 
-    def take_one(self, id: str, row: list[float], time: float) -> Answer:
+    def take_one(self, id: str, row: Sequence[float], time: float) -> Answer:
         """A new item's score, flag and kinds' chances. It is one step of the engine's loop, without its arrays."""
         ledger = self.ledger
         item = ledger.count

@@ -1,15 +1,17 @@
 """The label schedule: which labels fall due before which item. It takes one item at a time, or many."""
 
 import math
-from collections.abc import Callable, Iterator
+import struct
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from functools import cache
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from belated.compiled import Record, entry_point, inline, kernel
+from belated.compiled.packs import packed
 from belated.data import scratch
 from belated.errors import require_count
 from belated.features.step import CLOSING, NEGATIVE, POSITIVE, PRESUMPTION, RETRACTION, SCORE, TURN, Step, lengthened
@@ -59,6 +61,17 @@ STATE = np.dtype(
 )
 
 
+class _Arrays(NamedTuple):
+    """Those of a `Schedule`, for its kernels."""
+
+    state: np.ndarray
+    items: np.ndarray
+    endings: np.ndarray
+    features: np.ndarray
+    events: np.ndarray
+    turns: np.ndarray
+
+
 class Schedule:
     """Holds items until their labels are due.
 
@@ -76,6 +89,12 @@ class Schedule:
         may_spill: Whether large rings move to disk.
     """
 
+    # Python reads any other attribute slowly once its object has been copied, and these are read for every item.
+    __slots__ = (
+        *("state", "clock", "items", "endings", "features", "events", "may_spill"),
+        *("_turns", "_one_row", "_one_time", "_row_format", "_arrays"),
+    )
+
     def __init__(self, n_features: int, wait: float, memory: int = DEFAULT_MEMORY, open_for: float = 0.0) -> None:
         require_count("memory", memory, 1, 2**40)
         self.state = np.zeros(1, STATE)
@@ -92,7 +111,9 @@ class Schedule:
         self._turns = np.empty(0, TURN)
         self._one_row = np.zeros((1, n_features))
         self._one_time = np.zeros(1)
+        self._row_format = f"{n_features}d"
         self.may_spill = False
+        self._pack()
 
     @property
     def expired_events(self) -> int:
@@ -139,18 +160,21 @@ class Schedule:
         Returns:
             The items, each after the labels that fell due before it.
         """
-        return self._admit_with(_admit, features, times, known)
+        return self._admit(
+            np.ascontiguousarray(features, float),
+            np.ascontiguousarray(times, float),
+            np.ascontiguousarray(known, ENDING),
+        )
 
-    def admit_one(self, features: list[float], time: float, known: np.ndarray) -> Step:
-        """`admit` for one item. Its arrays are always of the same types, so their check is spared."""
-        self._one_row[0] = features
+    def admit_one(self, features: Sequence[float], time: float, known: np.ndarray) -> Step:
+        """`admit` for one item."""
+        struct.pack_into(self._row_format, self._one_row, 0, *features)
         self._one_time[0] = time
-        return self._admit_with(_unchecked_admit(), self._one_row, self._one_time, known)
+        return self._admit(self._one_row, self._one_time, known)
 
     def report(self, item: int, time: float, kind: int = 0) -> int:
         """Queue an event, a closing or a retraction of a remembered item. Gives the answer of `endings.take_news`."""
-        report = _unchecked_report()
-        while (answer := report(self.state, self.endings, self.events, item, time, kind)) == _NEEDS_ROOM:
+        while (answer := _unchecked_report()(self._arrays, item, time, kind)) == _NEEDS_ROOM:
             self._grow(1)
         return answer
 
@@ -164,6 +188,7 @@ class Schedule:
         if len(queued) and queued[0]["time"] < until:
             twin.events = self.events.copy()
             slots = queued["item"][queued["time"] < until] % len(self.items)
+        twin._pack()
         untaught = self.items[slots]
         try:
             yield twin
@@ -209,6 +234,7 @@ class Schedule:
         self.features = self.roll(arrays["features"], self.features)
         # The spare place keeps the heap from being empty, which doubling could not lengthen.
         self.events = np.concatenate([events, self.events])
+        self._pack()
 
     def unroll(self, ring: np.ndarray) -> np.ndarray:
         """A ring's rows for the remembered items, oldest first."""
@@ -223,13 +249,13 @@ class Schedule:
         ring[self._remembered_slots(ring)] = rows
         return ring
 
-    def _admit_with(
-        self, admit: Callable[..., Any], features: np.ndarray, times: np.ndarray, known: np.ndarray
-    ) -> Step:
+    def _pack(self) -> None:
+        """Hand the arrays to the kernels. Whatever replaces one of them must call this."""
+        self._arrays = packed(_Arrays(self.state, self.items, self.endings, self.features, self.events, self._turns))
+
+    def _admit(self, features: np.ndarray, times: np.ndarray, known: np.ndarray) -> Step:
         while True:
-            n_turns, self.clock = admit(
-                self.state, self.items, self.endings, self.features, self.events, features, times, known, self._turns
-            )
+            n_turns, self.clock = _unchecked_admit()(self._arrays, features, times, known)
             if n_turns != _NEEDS_ROOM:
                 return Step(self._turns[:n_turns], self.features, len(times))
             self._grow(len(times))
@@ -250,19 +276,18 @@ class Schedule:
         self.features = lengthen(self.features, n_items)
         self.events = lengthened(self.events, n_events)
         self._turns = np.empty(_most_turns(len(self.items), len(self.events)), TURN)
+        self._pack()
 
 
 @cache
 def _unchecked_admit() -> Callable[..., Any]:
     empty = Schedule(1, 0.0)
-    rings = empty.state, empty.items, empty.endings, empty.features, empty.events
-    return entry_point(_admit, *rings, empty._one_row, empty._one_time, empty.endings, empty._turns)
+    return entry_point(_admit, empty._arrays, empty._one_row, empty._one_time, empty.endings)
 
 
 @cache
 def _unchecked_report() -> Callable[..., Any]:
-    empty = Schedule(1, 0.0)
-    return entry_point(_report, empty.state, empty.endings, empty.events, 0, 0.0, 0)
+    return entry_point(_report, Schedule(1, 0.0)._arrays, 0, 0.0, 0)
 
 
 def _lengthened_on_disk(ring: np.ndarray, length: int) -> np.ndarray:
@@ -290,18 +315,9 @@ def _most_turns(n_items: int, n_events: int) -> int:
 
 
 @kernel
-def _admit(
-    states: np.ndarray,
-    items: np.ndarray,
-    ends: np.ndarray,
-    features: np.ndarray,
-    events: np.ndarray,
-    new_features: np.ndarray,
-    times: np.ndarray,
-    known: np.ndarray,
-    turns: np.ndarray,
-) -> tuple[int, float]:
+def _admit(arrays: _Arrays, new_features: np.ndarray, times: np.ndarray, known: np.ndarray) -> tuple[int, float]:
     """Write the turns that the new items bring. Gives their count or `_NEEDS_ROOM`, and the clock."""
+    states, items, ends, features, events, turns = arrays
     state = states[0]
     n_new = len(times)
     n_remembered = state.items - first_remembered(state)
@@ -340,12 +356,13 @@ def _admit(
 
 
 @kernel
-def _report(states: np.ndarray, ends: np.ndarray, events: np.ndarray, item: int, time: float, kind: int) -> int:
+def _report(arrays: _Arrays, item: int, time: float, kind: int) -> int:
     """Tell an item one piece of news, and queue it if it may have to be taught; or answer `_NEEDS_ROOM`."""
-    state = states[0]
+    state = arrays.state[0]
+    events = arrays.events
     if state.queued_events == len(events):
         return _NEEDS_ROOM
-    ending = ends[_slot(ends, item)]
+    ending = arrays.endings[_slot(arrays.endings, item)]
     earlier_retraction = ending.retraction_time
     answer = endings.take_news(ending, time, kind, state.clock)
     if kind != RETRACTED and answer == endings.TAKEN:

@@ -5,7 +5,7 @@ Items and events gather between refits. A refit falls due by their counts alone,
 
 from collections.abc import Callable
 from copy import deepcopy
-from functools import partial
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,7 +28,7 @@ from belated.learners.hindsight.inbox import DELAY, INBOX_SIZE, ITEM, TIME
 from belated.learners.hindsight.risk import sigmoid
 from belated.learners.hindsight.scoring import blend_all
 from belated.learners.hindsight.sharp.booster import ADDITIVE, N_MEMBERS, SHARP, Booster, Inputs
-from belated.learners.hindsight.sharp.sample import MEMO
+from belated.learners.hindsight.sharp.sample import MEMO, Sample
 from belated.learners.hindsight.trainer import Trainer
 from belated.learners.hindsight.turns import DESCRIBE, LEARN, NEW_STEP, TRIAL, Parts, Workspace, advance
 from belated.learners.reasons import pack_reasons
@@ -66,10 +66,26 @@ _OUTPUT = np.dtype(
     ]
 )
 # The arrays are given room for at least so many turns at a time, and a workspace for so many is kept.
-_TURNS_OF_ROOM = 512
+_TURNS_OF_ROOM = 2_048
 _TURNS_IN_KEPT_WORKSPACE = 128
 # The kernel's machine code, for a stream with text and for one without. Looking it up takes milliseconds.
 _advance_by_text: dict[bool, Callable[..., tuple[int, int, int]]] = {}
+
+
+@dataclass(slots=True)
+class _Bound:
+    """The kernel, and a learner's arrays as they now are.
+
+    Attributes:
+        ring_length: That of the schedule's rings, which the learner's own match.
+        room: How many more turns the arrays can take.
+    """
+
+    advance: Callable[..., tuple[int, int, int]]
+    parts: Pack
+    sample: Sample
+    ring_length: int
+    room: int
 
 
 class HindsightLearner(LiveLearner):
@@ -107,7 +123,7 @@ class HindsightLearner(LiveLearner):
         self._start_other_members()
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_advance": None, "_room": 0}
+        return vars(self) | {"_bound": None}
 
     def take(self, step: Step) -> Predictions:
         return self._take(step, LEARN, explain=False)
@@ -149,7 +165,7 @@ class HindsightLearner(LiveLearner):
         self.output["flags_in_run"] = 0
         self.output["most_flags"] = flags.most_flags(budget)
         self.state["threshold"] = self._choose_threshold()
-        self._room = 0
+        self._bound = None
 
     def catch_up(self, step: Step) -> None:
         """Give the histories and the sharp member's sample a step that the cautious member has already taken."""
@@ -158,10 +174,10 @@ class HindsightLearner(LiveLearner):
         self.memos[scored["item"] % len(self.memos)] = np.nan
         self.memos["time"][scored["item"] % len(self.memos)] = scored["time"]
         work = self._new_workspace(len(step.turns))
-        self._make_room(step)
-        self._advance(work, step.turns, step.features, DESCRIBE, NEW_STEP, 0, 0)
+        bound = self._bind(step)
+        bound.advance(bound.parts, work, step.turns, step.features, DESCRIBE, NEW_STEP, 0, 0)
         self.booster.sample.add(step.turns, work.contents.inputs, self.memos)
-        self._room = 0
+        self._bound = None
         self.booster.thin(int(scored["item"][-1]) + 1)
 
     def rings(self) -> dict[str, np.ndarray]:
@@ -194,7 +210,7 @@ class HindsightLearner(LiveLearner):
         self.trainer.restore()
         self.histories.restore(grown)
         self.booster.restore(grown)
-        self._room = 0
+        self._bound = None
 
     def suspicion(self, features: np.ndarray, items: np.ndarray, now: float) -> np.ndarray:
         """By the cautious member alone, which is the one that looks past the horizon."""
@@ -217,7 +233,7 @@ class HindsightLearner(LiveLearner):
             return twin._take(step, LEARN, explain)
         finally:
             sample.size = size
-            self._room = 0  # the twin may have lengthened the shared arrays
+            self._bound = None  # the twin may have lengthened the shared arrays
 
     def _cautious_rows(self, features: np.ndarray, items: np.ndarray) -> np.ndarray:
         """Some remembered items, as the cautious member saw them when they came."""
@@ -257,19 +273,17 @@ class HindsightLearner(LiveLearner):
             self.booster.postpone()
         self.blend = blend.new_blend()
         self._workspace = self._new_workspace(_TURNS_IN_KEPT_WORKSPACE)
-        self._advance: Any = None
-        self._room = 0
-        self._ring_length = 0
+        self._bound: _Bound | None = None
 
     def _new_workspace(self, n_turns: int, with_figures: bool = False) -> Pack:
         return packed(Workspace.of(n_turns, self.n_features, self.histories.width, with_figures))
 
-    def _make_room(self, step: Step) -> None:
+    def _bind(self, step: Step) -> _Bound:
         """Lengthen the arrays for this step and some more, and bind the kernel to them.
 
-        `_room` counts down the turns until this is needed again. Whatever replaces an array sets it to 0.
+        Whatever else replaces one of them must set `_bound` to None.
         """
-        self._room = max(len(step.turns), _TURNS_OF_ROOM)
+        room = max(len(step.turns), _TURNS_OF_ROOM)
         self.memos = lengthened(self.memos, len(step.features))
         parts = Parts(
             state=self.state,
@@ -283,20 +297,18 @@ class HindsightLearner(LiveLearner):
             run_of_flags=self.run_of_flags,
             text_columns=self.histories.layout.text_columns,
             odds_ratio_places=self._odds_ratio_places,
-            histories=self.histories.with_room(self._room, len(step.features)),
+            histories=self.histories.with_room(room, len(step.features)),
             risk=self.trainer.risk.parameters(),
             booster=self.booster.fitted(),
-            sample=self.booster.sample.with_room(self._room),
+            sample=self.booster.sample.with_room(room),
         )
-        self._ring_length = len(step.features)
-        self._advance = partial(self._compile(parts, step), packed(parts))
-
-    def _compile(self, parts: Parts, step: Step) -> Callable[..., tuple[int, int, int]]:
+        pack = packed(parts)
         has_text = parts.histories.of_values is not None
         if has_text not in _advance_by_text:
-            examples = packed(parts), self._workspace, step.turns, step.features, LEARN, NEW_STEP, 0, 0
+            examples = pack, self._workspace, step.turns, step.features, LEARN, NEW_STEP, 0, 0
             _advance_by_text[has_text] = entry_point(advance, *examples)
-        return _advance_by_text[has_text]
+        self._bound = _Bound(_advance_by_text[has_text], pack, self.booster.sample, len(step.features), room)
+        return self._bound
 
     def _take(self, step: Step, mode: int, explain: bool) -> Predictions:
         reasons: list[np.ndarray] = []
@@ -312,18 +324,22 @@ class HindsightLearner(LiveLearner):
         Args:
             reasons: If given, it gains the reasons of the items between each two refits.
         """
-        turns, features, _ = step
+        turns = step.turns
+        features = step.features
         n_turns = len(turns)
-        if n_turns > self._room or len(features) != self._ring_length:
-            self._make_room(step)
-        self._room -= n_turns
+        bound = self._bound
+        if bound is None or n_turns > bound.room or len(features) != bound.ring_length:
+            bound = self._bind(step)
+        bound.room -= n_turns
         is_usual = n_turns <= _TURNS_IN_KEPT_WORKSPACE and reasons is None
         work = self._workspace if is_usual else self._new_workspace(n_turns, reasons is not None)
-        sample = self.booster.sample
+        sample = bound.sample
         start = NEW_STEP
         n_scored = 0
         while True:
-            stop, n_scored, sample.size = self._advance(work, turns, features, mode, start, n_scored, sample.size)
+            stop, n_scored, sample.size = bound.advance(
+                bound.parts, work, turns, features, mode, start, n_scored, sample.size
+            )
             if reasons is not None:
                 places = np.arange(max(start, 0), stop)
                 reasons.append(self._reasons(work.contents, places[turns["role"][places] == SCORE]))
