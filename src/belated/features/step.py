@@ -1,7 +1,7 @@
 """A step of a stream: the labels and items that fall due together. Features and learners both take steps."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,7 +27,8 @@ TURN = np.dtype(
 )
 
 
-class Step(NamedTuple):
+@dataclass(slots=True)
+class Step:
     """Labels to learn and items to score, in order. A run of labels is a batch; the last turn is a score.
 
     The arrays belong to the schedule, and hold only until it makes its next step.

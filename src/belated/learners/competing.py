@@ -100,7 +100,7 @@ def _of_one_kind(step: Step, kind: int) -> Step:
     is_other = is_about_an_event & (turns["kind"] != kind)
     turns["role"][is_other] = NEGATIVE
     turns["cause"][is_other] = CLOSING
-    return step._replace(turns=turns)
+    return Step(turns, step.features, step.n_items)
 
 
 def _shared_out(overall: Predictions, chances: list[np.ndarray], known: np.ndarray) -> Predictions:

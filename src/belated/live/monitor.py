@@ -172,9 +172,9 @@ class Monitor:
             if schema is not guarded.run.schema or self._is_changing:
                 self._begin_change(schema)
             self._is_changing = True
-            answer = guarded.take_one(id, row, time)
+            score, flag, by_kind = guarded.take_one(id, row, time)
             self._is_changing = False
-            return self._prediction(*answer)
+            return self._prediction(score, flag, by_kind) if by_kind else Prediction(score, flag)
 
     def observe_usual(self, items: Iterable[Given]) -> list[Prediction]:
         """`observe` for each id, features and time in turn, but quicker. It stops before an unusual one."""

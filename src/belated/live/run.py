@@ -148,19 +148,22 @@ class Run:
         """A new item's score, flag and kinds' chances. It is one step of the engine's loop, without its arrays."""
         ledger = self.ledger
         item = ledger.count
-        known = endings.OPEN
+        schedule = self.schedule
         if id in ledger.early:
-            known = known.copy()
+            known = endings.OPEN.copy()
             for news in self.claim_news(id, time, item):
                 endings.take_news_of_one(known, news.time, news.kind)
-        score, flag, by_kind = self.learner.take_one(self.schedule.admit_one(row, time, known))
-        if len(self.given) < len(self.schedule.items):
-            self.given = lengthened(self.given, len(self.schedule.items))
-        self.given[item % len(self.given)] = score, flag, by_kind
+            step = schedule.admit(np.array([row], float), np.array([time]), known)
+        else:
+            step = schedule.admit_one(row, time)
+        answer = self.learner.take_one(step)
+        if len(self.given) < len(schedule.items):
+            self.given = lengthened(self.given, len(schedule.items))
+        self.given[item % len(self.given)] = answer
         ledger.add_one(id)
         if ledger.early or item % _TIDY_EVERY == 0:
             self.tidy()
-        return score, flag, by_kind
+        return answer
 
     def take_queue(self, ids: list[str], values: np.ndarray, time: np.ndarray) -> Predictions:
         """`take_one` for each of some new items that have no news yet, as one step."""

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from belated.compiled import Record, entry_point, inline, kernel
-from belated.compiled.packs import packed
+from belated.compiled.packs import Pack, packed
 from belated.data import scratch
 from belated.errors import require_count
 from belated.features.step import CLOSING, NEGATIVE, POSITIVE, PRESUMPTION, RETRACTION, SCORE, TURN, Step, lengthened
@@ -44,6 +44,7 @@ ITEM = np.dtype(
         ("taught_kind", np.int64),
     ]
 )
+_STATED_TIME = list(ITEM.fields or ()).index("stated_time")
 STATE = np.dtype(
     [
         ("wait", np.float64),
@@ -72,6 +73,14 @@ class _Arrays(NamedTuple):
     turns: np.ndarray
 
 
+class _Arrivals(NamedTuple):
+    """The arguments of `Schedule.admit`, for its kernel."""
+
+    features: np.ndarray
+    times: np.ndarray
+    known: np.ndarray
+
+
 class Schedule:
     """Holds items until their labels are due.
 
@@ -92,7 +101,7 @@ class Schedule:
     # Python reads any other attribute slowly once its object has been copied, and these are read for every item.
     __slots__ = (
         *("state", "clock", "items", "endings", "features", "events", "may_spill"),
-        *("_turns", "_one_row", "_one_time", "_row_format", "_arrays"),
+        *("_turns", "_arrays", "_one_row", "_one_time", "_one_item", "_row_format"),
     )
 
     def __init__(self, n_features: int, wait: float, memory: int = DEFAULT_MEMORY, open_for: float = 0.0) -> None:
@@ -111,6 +120,7 @@ class Schedule:
         self._turns = np.empty(0, TURN)
         self._one_row = np.zeros((1, n_features))
         self._one_time = np.zeros(1)
+        self._one_item = packed(_Arrivals(self._one_row, self._one_time, endings.OPEN))
         self._row_format = f"{n_features}d"
         self.may_spill = False
         self._pack()
@@ -126,7 +136,7 @@ class Schedule:
 
     def stated_time(self, item: int) -> float:
         """The time that a remembered item came with, even if the clock had passed it."""
-        return self.items["stated_time"].item(item % len(self.items))
+        return self.items.item(item % len(self.items))[_STATED_TIME]
 
     def statuses(self, items: np.ndarray) -> np.ndarray:
         """`WAITING`, `PRESUMED`, `CONFIRMED` or `SURELY_NEGATIVE` for each of some remembered items."""
@@ -160,17 +170,18 @@ class Schedule:
         Returns:
             The items, each after the labels that fell due before it.
         """
-        return self._admit(
+        new = _Arrivals(
             np.ascontiguousarray(features, float),
             np.ascontiguousarray(times, float),
             np.ascontiguousarray(known, ENDING),
         )
+        return self._admit(packed(new), len(times))
 
-    def admit_one(self, features: Sequence[float], time: float, known: np.ndarray) -> Step:
-        """`admit` for one item."""
+    def admit_one(self, features: Sequence[float], time: float) -> Step:
+        """`admit` for one item, of which no ending is known."""
         struct.pack_into(self._row_format, self._one_row, 0, *features)
         self._one_time[0] = time
-        return self._admit(self._one_row, self._one_time, known)
+        return self._admit(self._one_item, 1)
 
     def report(self, item: int, time: float, kind: int = 0) -> int:
         """Queue an event, a closing or a retraction of a remembered item. Gives the answer of `endings.take_news`."""
@@ -253,12 +264,12 @@ class Schedule:
         """Hand the arrays to the kernels. Whatever replaces one of them must call this."""
         self._arrays = packed(_Arrays(self.state, self.items, self.endings, self.features, self.events, self._turns))
 
-    def _admit(self, features: np.ndarray, times: np.ndarray, known: np.ndarray) -> Step:
+    def _admit(self, new: Pack, n_new: int) -> Step:
         while True:
-            n_turns, self.clock = _unchecked_admit()(self._arrays, features, times, known)
+            n_turns, self.clock = _unchecked_admit()(self._arrays, new)
             if n_turns != _NEEDS_ROOM:
-                return Step(self._turns[:n_turns], self.features, len(times))
-            self._grow(len(times))
+                return Step(self._turns[:n_turns], self.features, n_new)
+            self._grow(n_new)
 
     def _remembered_slots(self, ring: np.ndarray) -> np.ndarray:
         remembered = self.remembered()
@@ -282,7 +293,7 @@ class Schedule:
 @cache
 def _unchecked_admit() -> Callable[..., Any]:
     empty = Schedule(1, 0.0)
-    return entry_point(_admit, empty._arrays, empty._one_row, empty._one_time, empty.endings)
+    return entry_point(_admit, empty._arrays, empty._one_item)
 
 
 @cache
@@ -315,9 +326,10 @@ def _most_turns(n_items: int, n_events: int) -> int:
 
 
 @kernel
-def _admit(arrays: _Arrays, new_features: np.ndarray, times: np.ndarray, known: np.ndarray) -> tuple[int, float]:
+def _admit(arrays: _Arrays, arrivals: _Arrivals) -> tuple[int, float]:
     """Write the turns that the new items bring. Gives their count or `_NEEDS_ROOM`, and the clock."""
     states, items, ends, features, events, turns = arrays
+    new_features, times, known = arrivals
     state = states[0]
     n_new = len(times)
     n_remembered = state.items - first_remembered(state)

@@ -1,6 +1,6 @@
 """The training sample: a bounded, weighted sample of the past, to which a late event brings its item back."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,9 @@ class Entries(NamedTuple):
     inclusion_probability: np.ndarray  # of having been kept so far; 0 in a free place
 
 
+_INCLUSION_ROW = Entries._fields.index("inclusion_probability")
+
+
 class Casebook:
     """Two priority samples that favour recent items: one of those with an event, and one of those without.
 
@@ -39,15 +42,20 @@ class Casebook:
         self.size = size
         self.table = np.zeros((len(Entries._fields), lanes.padded(size)))
         self.values = np.zeros((lanes.padded(size), width))
-        self._n_ever_filled = 0
+        self._set_extent(0)
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        """A copy of a view is no view of the copy."""
+        vars(self).update(attributes)
+        self._set_extent(len(self._entries.item))
 
     def entries(self) -> Entries:
         """Views of the table up to the last place that was ever filled, rounded up to whole lanes."""
-        return Entries(*self.table[:, : lanes.padded(self._n_ever_filled)])
+        return self._entries
 
     def restore(self) -> None:
         """Count the places that were ever filled, once the table has been loaded."""
-        self._n_ever_filled = int(np.count_nonzero(Entries(*self.table).uniform_draw))
+        self._set_extent(int(np.count_nonzero(Entries(*self.table).uniform_draw)))
 
     def n_events_within(self, horizon: float) -> int:
         entries = self.entries()
@@ -66,32 +74,33 @@ class Casebook:
         n_old = len(old.item)
         uniform_draw = 1 - random.random(len(values))
         new_table = np.concatenate([new, [uniform_draw, np.ones(len(values))]])
-        candidates = Entries(*np.concatenate([self.table[:, :n_old], new_table], axis=1))
+        table = np.concatenate([self.table[:, :n_old], new_table], axis=1)
+        candidates = Entries(*table)
         if (is_retraction := candidates.delay == TAKEN_BACK).any():
             candidates.inclusion_probability[is_before_retraction(candidates.item, is_retraction)] = 0
             candidates.delay[is_retraction] = np.inf
-            Entries(*new_table).delay[is_retraction[n_old:]] = np.inf
-        _drop_superseded(candidates, Entries(*(row[n_old:] for row in candidates)))
+        _drop_superseded(candidates, n_old)
         self._sample_to_size(candidates, half_life)
 
         old.inclusion_probability[:] = candidates.inclusion_probability[:n_old]
-        new_probability = Entries(*new_table).inclusion_probability
-        new_probability[:] = candidates.inclusion_probability[n_old:]
-        kept = np.flatnonzero(new_probability)
-        free_places = np.flatnonzero(Entries(*self.table).inclusion_probability == 0)
+        [kept] = (candidates.inclusion_probability[n_old:] > 0).nonzero()
+        [free_places] = (self.table[_INCLUSION_ROW] == 0).nonzero()
         places = free_places[: len(kept)]
-        self.table[:, places] = new_table[:, kept]
-        self.values[places] = values[kept]
-        if len(places):
-            self._n_ever_filled = max(self._n_ever_filled, int(places[-1]) + 1)
+        self.table[:, places] = table.take(n_old + kept, axis=1)
+        self.values[places] = values.take(kept, axis=0)
+        if len(places) and places[-1] >= n_old:
+            self._set_extent(int(places[-1]) + 1)
         return places
+
+    def _set_extent(self, n_ever_filled: int) -> None:
+        self._entries = Entries(*self.table[:, : lanes.padded(n_ever_filled)])
 
     def _sample_to_size(self, candidates: Entries, half_life: float) -> None:
         """Share the room between the entries with and without an event, and sample each group down to its share."""
         has_event = candidates.delay < np.inf
         is_included = candidates.inclusion_probability > 0
-        events = np.flatnonzero(is_included & has_event)
-        others = np.flatnonzero(is_included & ~has_event)
+        [events] = (is_included & has_event).nonzero()
+        [others] = (is_included & ~has_event).nonzero()
         most_events = max(int(self.size * _EVENT_SHARE), self.size - len(others))
         room_for_events = min(len(events), most_events)
         _priority_sample(candidates, events, room_for_events, half_life)
@@ -106,13 +115,17 @@ def is_before_retraction(items: np.ndarray, is_retraction: np.ndarray) -> np.nda
     return (retracted[places] == items) & (np.arange(len(items)) < last_first[firsts][places])
 
 
-def _drop_superseded(candidates: Entries, new: Entries) -> None:
-    """Drop the "no event yet" entry of each item whose event is among the `new` entries."""
-    items_with_event = np.sort(new.item[(new.delay < np.inf) & (new.inclusion_probability > 0)])
+def _drop_superseded(candidates: Entries, n_old: int) -> None:
+    """Drop the "no event yet" entry of each item whose event is among the entries after the first `n_old`."""
+    is_event = (candidates.delay[n_old:] < np.inf) & (candidates.inclusion_probability[n_old:] > 0)
+    items_with_event = candidates.item[n_old:][is_event].astype(np.int64)
     if len(items_with_event):
-        nearest = items_with_event.take(items_with_event.searchsorted(candidates.item), mode="clip")
-        is_superseded = (nearest == candidates.item) & (candidates.delay == np.inf)
-        candidates.inclusion_probability[is_superseded] = 0
+        # A table of the items from the first of them to the last, with a "no" at each end for all others.
+        before_first = items_with_event.min() - 1
+        has_event = np.zeros(items_with_event.max() - before_first + 2, bool)
+        has_event[items_with_event - before_first] = True
+        is_superseded = has_event.take(candidates.item.astype(np.int64) - before_first, mode="clip")
+        candidates.inclusion_probability[is_superseded & (candidates.delay == np.inf)] = 0
 
 
 def _priority_sample(entries: Entries, rows: np.ndarray, room: int, half_life: float) -> None:

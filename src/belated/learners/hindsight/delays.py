@@ -3,10 +3,13 @@
 The table is kept as offsets: for each step of age, the log-odds that an average item has had its event by then.
 """
 
+import math
+
 import numpy as np
 
-from belated.compiled import allocating_kernel
+from belated.compiled import allocating_kernel, lanes
 from belated.compiled.arrays import zeros
+from belated.compiled.lanes import WIDTH, load, store
 
 # Ages are measured on a log scale, in steps of a factor √2, so that one table serves delays of seconds and of years.
 # It runs from 2^-25.5 to 2^18 horizons, and the horizon falls exactly on a step.
@@ -36,11 +39,17 @@ _MAX_HORIZON_GAP = 4.0
 _GAP_OF_AN_EVENT = 0.2
 
 
+@allocating_kernel
 def age_steps(age: np.ndarray, horizon: float) -> np.ndarray:
     """Each age as a fractional step of the life table, from 1 to just under N_STEPS."""
-    in_horizons = np.maximum(age / horizon, _FIRST_STEP_AGE)
-    steps = _STEPS_PER_DOUBLING * np.log2(in_horizons) + HORIZON_STEP
-    return np.minimum(steps, N_STEPS - 1e-9)
+    steps = zeros(len(age) + WIDTH, np.float64)  # with room for the last lanes
+    for row in range(len(age)):
+        steps[row] = age[row]
+    for start in range(0, len(age), WIDTH):
+        in_horizons = lanes.maximum(load(steps, start) / horizon, _FIRST_STEP_AGE)
+        doublings = lanes.log(lanes.minimum(in_horizons, 1e100)) * (1 / math.log(2))
+        store(steps, start, lanes.minimum(_STEPS_PER_DOUBLING * doublings + HORIZON_STEP, N_STEPS - 1e-9))
+    return steps[: len(age)]
 
 
 def horizon_offset(offsets: np.ndarray, n_events_within: int) -> float:
@@ -51,16 +60,18 @@ def horizon_offset(offsets: np.ndarray, n_events_within: int) -> float:
 
 def offsets_at(offsets: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """The offsets at fractional `steps`. Within a step the hazard is constant, so it is the odds that are linear."""
-    return np.log(_interpolated(np.exp(offsets), steps))
+    return _interpolated_log(np.exp(offsets), steps)
 
 
 @allocating_kernel
-def _interpolated(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    found = zeros(len(steps), np.float64)
+def _interpolated_log(values: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    found = zeros(len(steps) + WIDTH, np.float64)  # with room for the last lanes
     for row, step in enumerate(steps):
         below = np.uint8(step)
         found[row] = values[below] + (step - below) * (values[below + 1] - values[below])
-    return found
+    for start in range(0, len(steps), WIDTH):
+        store(found, start, lanes.log(load(found, start)))
+    return found[: len(steps)]
 
 
 @allocating_kernel

@@ -30,7 +30,16 @@ from belated.learners.hindsight.scoring import blend_all
 from belated.learners.hindsight.sharp.booster import ADDITIVE, N_MEMBERS, SHARP, Booster, Inputs
 from belated.learners.hindsight.sharp.sample import MEMO, Sample
 from belated.learners.hindsight.trainer import Trainer
-from belated.learners.hindsight.turns import DESCRIBE, LEARN, NEW_STEP, TRIAL, Parts, Workspace, advance
+from belated.learners.hindsight.turns import (
+    DESCRIBE,
+    LEARN,
+    LEARN_AND_DOUBT,
+    NEW_STEP,
+    TRIAL,
+    Parts,
+    Workspace,
+    advance,
+)
 from belated.learners.reasons import pack_reasons
 
 if TYPE_CHECKING:
@@ -120,25 +129,26 @@ class HindsightLearner(LiveLearner):
         self.latest_others = np.full((len(self.latest), N_MEMBERS), np.nan)
         self.run_of_flags = np.zeros(flags.run_length(model.budget), bool)
         self.memos = np.zeros(1, MEMO)
+        self._bound: _Bound | None
         self._start_other_members()
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_bound": None}
 
     def take(self, step: Step) -> Predictions:
-        return self._take(step, LEARN, explain=False)
+        return self._take(step, LEARN_AND_DOUBT, explain=False)
 
     def take_one(self, step: Step) -> Answer:
         work = self._run(step, LEARN)
         return work.score.item(0), work.flag.item(0), ()
 
     def take_and_explain(self, step: Step) -> Predictions:
-        return self._take(step, LEARN, explain=True)
+        return self._take(step, LEARN_AND_DOUBT, explain=True)
 
     def preview(self, step: Step, explain: bool = False) -> Predictions:
         """One item needs no copy of anything, unless a refit falls due before it."""
         is_news = (step.turns["role"] != NEGATIVE) | (step.turns["cause"] == RETRACTION)
-        step = step._replace(turns=step.turns[is_news])  # the other labels teach nothing
+        step = Step(step.turns[is_news], step.features, step.n_items)  # the other labels teach nothing
         n_events = len(step.turns) - step.n_items
         state = self.state[0]
         is_due = state["items_until_refit"] <= 0 or state["events_until_refit"] <= n_events
@@ -273,7 +283,7 @@ class HindsightLearner(LiveLearner):
             self.booster.postpone()
         self.blend = blend.new_blend()
         self._workspace = self._new_workspace(_TURNS_IN_KEPT_WORKSPACE)
-        self._bound: _Bound | None = None
+        self._bound = None
 
     def _new_workspace(self, n_turns: int, with_figures: bool = False) -> Pack:
         return packed(Workspace.of(n_turns, self.n_features, self.histories.width, with_figures))

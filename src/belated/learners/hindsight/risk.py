@@ -157,7 +157,9 @@ def _mean_and_deviation(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _quantiles(ordered: np.ndarray, share: float | np.ndarray) -> np.ndarray:
     """A quantile of each sorted row, leaving out the NaNs at its end."""
-    places = np.count_nonzero(~np.isnan(ordered), axis=1) * share
+    is_known = ~np.isnan(ordered)
+    counts = np.where(is_known[:, -1], ordered.shape[1], is_known.argmin(axis=1))
+    places = counts * share
     return ordered[np.arange(len(ordered)), places.astype(int)]
 
 
@@ -193,30 +195,28 @@ def _curves(slopes: np.ndarray, z: Lanes, start: int) -> Lanes:
 
 
 @inline
-def assess_rows(parameters: Parameters, rows: np.ndarray, z_scores: np.ndarray, parts: np.ndarray) -> None:
-    """Fill the first rows of `z_scores` and `parts`, as `Risk.assess` gives them."""
+def assess_row(parameters: Parameters, row: np.ndarray, z_scores: np.ndarray) -> tuple[float, float]:
+    """Fill in one row's z-scores, and give its risk from the curves and from the trees."""
     scaling, slopes, trees = parameters
-    for row in range(len(rows)):
-        from_curves = lanes.full(0.0)
-        for start in range(0, rows.shape[1], WIDTH):
-            z = _z_scores(scaling, load(rows[row], start), start)
-            store(z_scores[row], start, z)
-            from_curves += _curves(slopes, z, start)
-        parts[row, CURVES] = lanes.total(from_curves)
+    from_curves = lanes.full(0.0)
+    for start in range(0, len(row), WIDTH):
+        z = _z_scores(scaling, load(row, start), start)
+        store(z_scores, start, z)
+        from_curves += _curves(slopes, z, start)
 
-    for row in range(len(rows)):
-        from_trees = 0.0
-        for tree in trees:
-            node = np.uint64(ROOT)
-            for _ in range(DEPTH):
-                node = _child(tree, node, z_scores[row])
-            from_trees += tree.value[node] - tree.value[ROOT]
-        parts[row, TREES] = from_trees
+    from_trees = 0.0
+    for tree in trees:
+        node = np.uint64(ROOT)
+        for _ in range(DEPTH):
+            node = _child(tree, node, z_scores)
+        from_trees += tree.value[node] - tree.value[ROOT]
+    return lanes.total(from_curves), from_trees
 
 
 @kernel
 def _assess(parameters: Parameters, rows: np.ndarray, z_scores: np.ndarray, parts: np.ndarray) -> None:
-    assess_rows(parameters, rows, z_scores, parts)
+    for row in range(len(rows)):
+        parts[row, CURVES], parts[row, TREES] = assess_row(parameters, rows[row], z_scores[row])
 
 
 @kernel

@@ -45,6 +45,7 @@ def score_turns(
     risks: np.ndarray,
     others: np.ndarray,
     is_trial: bool,
+    is_doubting: bool,
     memos: np.ndarray,
     latest_others: np.ndarray,
     run_of_flags: np.ndarray,
@@ -58,11 +59,9 @@ def score_turns(
     count = 0
     for index in range(len(turns)):
         turn = turns[index]
-        from_curves = risks[index, 0]
-        from_trees = risks[index, 1]
-        risk = from_curves + from_trees
+        risk = risks[index]
         confidence[index] = 1.0
-        if turn.role == NEGATIVE:
+        if turn.role == NEGATIVE and is_doubting:
             confidence[index] = _chance(-risk - state.ever) / _chance(-risk - state.by_wait)
         elif turn.role == SCORE:
             memo = memos[turn.item & (len(memos) - 1)]

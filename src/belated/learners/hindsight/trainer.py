@@ -5,15 +5,17 @@ Throughout this package, the gradient is that of the log-likelihood, and the hes
 A Newton step is therefore gradient / hessian, with no change of sign.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from belated.compiled import lanes
+from belated.compiled import allocating_kernel, lanes
+from belated.compiled.arrays import zeros
 from belated.io.archive import require_sound
 from belated.learners.hindsight import boosting, curves, delays, drift, likelihood
 from belated.learners.hindsight.casebook import Casebook
-from belated.learners.hindsight.risk import CURVES, LINEAR, N_TREES, TREES, Risk, sigmoid
+from belated.learners.hindsight.risk import CURVES, LINEAR, N_TREES, TREES, Risk
 
 # The rows of `Trainer.terms`: the two parts of a casebook entry's risk, and the level of its period.
 _CURVE_TERM, _TREE_TERM, _PERIOD_LEVEL = range(3)
@@ -96,7 +98,7 @@ class _Cases(NamedTuple):
 class _TrainingSet(NamedTuple):
     """What a refit learns from, with a row for each place in the casebook."""
 
-    half_lives_since: np.ndarray
+    items_since: np.ndarray
     period: np.ndarray  # 0 is the latest
     age_step: np.ndarray  # the age, in the life table's steps
     exit_step: np.ndarray  # the age at the event if there was one, and otherwise the age now
@@ -146,7 +148,7 @@ class Trainer:
 
     def risks(self, places: np.ndarray) -> np.ndarray:
         """Those of some of the casebook's entries."""
-        return self.terms[_CURVE_TERM, places] + self.terms[_TREE_TERM, places]
+        return (self.terms[_CURVE_TERM] + self.terms[_TREE_TERM]).take(places)
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The arrays to save, by name. To load, fill them in place and call `restore`."""
@@ -201,7 +203,7 @@ class Trainer:
 
         n_rounds = self._rounds_needed(new)
         gradient, hessian = self._step_period_levels(data, offsets)
-        recency = _decay(_DRIFT_EXTRA_HALVINGS * data.half_lives_since)
+        recency = _decay(data.items_since, _DRIFT_EXTRA_HALVINGS / self.pace())
         if drift.has_drifted(self.z_scores, gradient, hessian, data.sample_weight, recency, cases.items_since):
             state["half_life_after_drift"] = max(_HALF_LIFE_CUT * self.pace(), _MIN_HALF_LIFE)
             self._update_half_life(cases)
@@ -225,7 +227,7 @@ class Trainer:
             places = np.flatnonzero(self.book.entries().inclusion_probability)
             stride = 1 + len(places) // _RESCALING_ROWS
             self.risk.rescale(self.book.values[places[::stride]])
-        z_scores, parts = self.risk.assess(self.book.values[places])
+        z_scores, parts = self.risk.assess(self.book.values.take(places, axis=0))
         boosting.store_and_bin(z_scores, places, self.z_scores, self.bins)
         self.terms[_CURVE_TERM, places] = parts[:, CURVES]
         self.terms[_TREE_TERM, places] = parts[:, TREES]
@@ -247,7 +249,7 @@ class Trainer:
         It is held to at least half the items in a horizon, so that they reach the horizon before they are forgotten.
         """
         state = self.state[0]
-        weight = cases.sampling_weight * _decay(cases.items_since / state["half_life"])
+        weight = cases.sampling_weight * _decay(cases.items_since, 1 / state["half_life"])
         n_items = weight.sum() + 1
         n_events = (weight * cases.has_event).sum() + 1
         is_in_horizon = (cases.age <= self.horizon) & (cases.sampling_weight > 0)
@@ -261,13 +263,13 @@ class Trainer:
         period = np.minimum(cases.items_since / period_length, likelihood.N_PERIODS - 1)
         has_been_at_risk = cases.age > 0
         return _TrainingSet(
-            half_lives_since=cases.items_since / self.pace(),
+            items_since=cases.items_since,
             period=period.astype(np.uint8),
             age_step=delays.age_steps(cases.age, self.horizon),
             exit_step=delays.age_steps(np.minimum(cases.age, cases.delay), self.horizon),
             has_event=cases.has_event,
             has_event_in_horizon=(cases.delay <= self.horizon).astype(float),
-            sample_weight=cases.sampling_weight * has_been_at_risk * _decay(cases.items_since / half_life),
+            sample_weight=cases.sampling_weight * has_been_at_risk * _decay(cases.items_since, 1 / half_life),
         )
 
     def _rounds_needed(self, new: np.ndarray) -> int:
@@ -280,7 +282,7 @@ class Trainer:
         """Take a Newton step on each period's level, and return the gradient and hessian that are left for the risk."""
         n_rows = len(offsets)
         terms = self.terms[:, :n_rows]
-        log_odds = offsets + terms.sum(axis=0)
+        log_odds = offsets + (terms[_CURVE_TERM] + terms[_TREE_TERM] + terms[_PERIOD_LEVEL])
         gradient = np.empty(n_rows)
         hessian = np.empty(n_rows)
         likelihood.derivatives(log_odds, data.has_event, data.sample_weight, gradient, hessian)
@@ -337,18 +339,20 @@ class Trainer:
         that period could no longer be compared with any other's.
         """
         offsets = delays.offsets_at(self.offsets, data.age_step)
-        chance = sigmoid(self._log_odds_in_horizon(offsets) + self.state[0]["level"])
+        log_odds = self._log_odds_in_horizon(offsets) + self.state[0]["level"]
+        surplus = np.empty(len(offsets))
+        likelihood.derivatives(log_odds, data.has_event_in_horizon, data.sample_weight, surplus, np.empty(len(offsets)))
         observed = np.bincount(data.period, data.sample_weight * data.has_event_in_horizon)
-        expected = np.bincount(data.period, data.sample_weight * chance)
+        expected = np.maximum(observed - np.bincount(data.period, surplus), 0)
         # The added event spares a period that is too short or too young to have had any.
         ratio = (observed + 1) / (_DROUGHT_SHARE * expected + _TINY)
-        return np.clip(ratio**2, _MIN_DROUGHT_WEIGHT, 1)[data.period]
+        return np.maximum(np.minimum(ratio**2, 1), _MIN_DROUGHT_WEIGHT).take(data.period)
 
     def _fit_level(self, data: _TrainingSet, offsets: np.ndarray, drought_weight: np.ndarray) -> None:
         """Calibrate the level on the events within the horizon, with more weight on recent items."""
         state = self.state[0]
         log_odds = self._log_odds_in_horizon(offsets)
-        weight = data.sample_weight * drought_weight * _decay(_LEVEL_EXTRA_HALVINGS * data.half_lives_since)
+        weight = data.sample_weight * drought_weight * _decay(data.items_since, _LEVEL_EXTRA_HALVINGS / self.pace())
         gradient = np.empty(len(offsets))
         hessian = np.empty(len(offsets))
         for _ in range(_LEVEL_NEWTON_STEPS):
@@ -375,6 +379,11 @@ def _learning_rate(held_out_outputs: np.ndarray, gradient: np.ndarray, hessian: 
     return _MAX_LEARNING_RATE * min(max(step, 0), 1)
 
 
-def _decay(halvings: np.ndarray) -> np.ndarray:
-    """What is left of a weight of 1 after so many halvings."""
-    return np.exp2(-np.minimum(halvings, _MAX_HALVINGS))
+@allocating_kernel
+def _decay(halvings: np.ndarray, scale: float) -> np.ndarray:
+    """What is left of a weight of 1 after `scale` times so many halvings. Their length is in whole lanes."""
+    left = zeros(len(halvings), np.float64)
+    for start in range(0, len(left), lanes.WIDTH):
+        bounded = lanes.minimum(scale * lanes.load(halvings, start), _MAX_HALVINGS)
+        lanes.store(left, start, lanes.exp(-math.log(2) * bounded))
+    return left

@@ -10,7 +10,7 @@ from belated.compiled.lanes import padded
 from belated.features import histories
 from belated.features.categories import copy_clipped
 from belated.features.histories import STEP, UNKNOWN
-from belated.features.step import SCORE
+from belated.features.step import NEGATIVE, SCORE
 from belated.features.terms import OfValue
 from belated.learners.hindsight import risk
 from belated.learners.hindsight.inbox import collect
@@ -20,8 +20,9 @@ from belated.learners.hindsight.sharp.booster import ADDITIVE, N_MEMBERS, SHARP,
 
 # What `advance` is to do.
 LEARN = 0
-TRIAL = 1  # score, and change nothing but the histories
-DESCRIBE = 2  # only fill the workspace's rows and inputs
+LEARN_AND_DOUBT = 1  # and give the confidence in each negative label, which is otherwise left at 1
+TRIAL = 2  # score, and change nothing but the histories
+DESCRIBE = 3  # only fill the workspace's rows and inputs
 # As its first turn, this begins a step.
 NEW_STEP = -1
 
@@ -57,6 +58,7 @@ class Workspace(NamedTuple):
         rows, inputs: What the cautious member sees, and what the others do.
         figures: The plain figures behind the histories; a single row if no reasons are wanted.
         score, flag: Only their first rows are used, one for each item.
+        z_scores: Of the turn in hand alone.
     """
 
     rows: np.ndarray
@@ -83,8 +85,8 @@ class Workspace(NamedTuple):
             score=np.empty(n_turns),
             flag=np.empty(n_turns, bool),
             confidence=np.empty(n_turns),
-            z_scores=np.empty((run, padded(n_features))),
-            risks=np.empty((run, 2)),
+            z_scores=np.empty(padded(n_features)),
+            risks=np.empty(run),
             bins=np.empty((run, n_inputs), np.uint8),
             leaves=np.empty(run, np.uint8),
             margins=np.empty(run),
@@ -120,12 +122,16 @@ def advance(
     while mode != DESCRIBE and start < len(turns):
         end = start + _LONGEST_RUN if start + _LONGEST_RUN < len(turns) else len(turns)
         stop = end
-        if mode == LEARN:
+        if mode != TRIAL:
             inbox = parts.inbox, parts.inbox_values, parts.latest
             stop = start + collect(parts.state, turns[start:end], work.rows[start:end], parts.memos, *inbox)
         taken = turns[start:stop]
         inputs = work.inputs[start:stop]
-        risk.assess_rows(parts.risk, work.rows[start:stop], work.z_scores, work.risks)
+        is_doubting = mode == LEARN_AND_DOUBT
+        for index in range(len(taken)):
+            if taken[index].role == SCORE or (is_doubting and taken[index].role == NEGATIVE):
+                from_curves, from_trees = risk.assess_row(parts.risk, work.rows[start + index], work.z_scores)
+                work.risks[index] = from_curves + from_trees
         _others_log_odds(parts.booster, taken, inputs, work)
         n_scored += score_turns(
             parts.state,
@@ -135,6 +141,7 @@ def advance(
             work.risks,
             work.others,
             mode == TRIAL,
+            is_doubting,
             parts.memos,
             parts.latest_others,
             parts.run_of_flags,
@@ -142,7 +149,7 @@ def advance(
             work.flag[n_scored:],
             work.confidence[start:stop],
         )
-        if mode == LEARN:
+        if mode != TRIAL:
             sample_size = sample.append(parts.sample, sample_size, taken, inputs, parts.memos)
         start = stop
         if stop < end:

@@ -42,6 +42,23 @@ class Sums(NamedTuple):
     squared_hessian: np.ndarray
 
 
+class Smoother(NamedTuple):
+    """A ridge regression on a few smooth functions of a feature's bin, of which the first is a constant.
+
+    Attributes:
+        design: Each function's value in each bin.
+        projection: From the bins' gradients to the functions' slopes.
+    """
+
+    design: np.ndarray
+    projection: np.ndarray
+
+    def fit(self, gradients: np.ndarray) -> tuple[float, np.ndarray]:
+        """The mean effect, and each bin's deviation from it."""
+        slopes = self.projection @ gradients
+        return slopes[0], slopes[1:] @ self.design[1:]
+
+
 class Effects(NamedTuple):
     """The arrays of an `Additive`, for kernels."""
 
@@ -86,22 +103,26 @@ class Additive:
         self.intercept += likelihood.intercept_step(margins, self.intercept.item())
         gradient, hessian = likelihood.derivatives(margins, self.intercept.item())
         n_features = len(cells)
-        bin_values = values_of_bins(edges[:n_features])
-        for _ in range(min(n_features, _MOST_FEATURES_IN_A_SWEEP)):
-            feature = self.n_steps.item() % n_features
+        features = (self.n_steps.item() + np.arange(min(n_features, _MOST_FEATURES_IN_A_SWEEP))) % n_features
+        numbers = features[self.cell_inputs[features] < 0]
+        hessians = [
+            np.bincount(cells[number] - self.starts[number], hessian[: len(bins)], N_BINS) for number in numbers
+        ]
+        smoothers = iter(smoothers_of(np.reshape(hessians, (-1, N_BINS)), values_of_bins(edges[numbers])))
+        for feature in features.tolist():
             effects = self._stretch(feature)
             own_cells = cells[feature] - self.starts[feature]
             sums = Sums(*_sum_by_cell(own_cells, gradient, hessian, effects))
             if self.cell_inputs[feature] < 0:
-                mean, fitted = fit_curve(sums.gradient, sums.hessian, bin_values[feature])
+                mean, fitted = next(smoothers).fit(sums.gradient)
             else:
                 mean, fitted, self.penalties[feature] = fit_random_effects(sums, self.penalties[feature])
-            step = np.clip(mean + fitted - effects, -_LONGEST_STEP, _LONGEST_STEP)
+            step = np.minimum(np.maximum(mean + fitted - effects, -_LONGEST_STEP), _LONGEST_STEP)
             _follow_step(own_cells, step, hessian, gradient)
             mean_step = min(max(mean, -_LONGEST_STEP), _LONGEST_STEP)
             effects += step - mean_step
-            self.intercept += mean_step
-            self.n_steps += 1
+            self.intercept[0] += mean_step
+        self.n_steps += len(features)
 
     def arrays(self) -> dict[str, np.ndarray]:
         return {f"additive_{name}": getattr(self, name) for name in ("table", "penalties", "intercept", "n_steps")}
@@ -140,20 +161,21 @@ def values_of_bins(edges: np.ndarray) -> np.ndarray:
     return np.arcsinh(np.nan_to_num(np.maximum(edges, edges[:, 2:3]), posinf=0), dtype=float)
 
 
-def fit_curve(gradients: np.ndarray, hessians: np.ndarray, values: np.ndarray) -> tuple[float, np.ndarray]:
-    """The mean effect, and each bin's deviation from it, by ridge regression on a few smooth functions of the bin."""
+def smoothers_of(hessians: np.ndarray, values: np.ndarray) -> list[Smoother]:
+    """One for each row of the bins' hessians and values. A sweep's hessians are fixed, so all are made at once."""
     weights = hessians * _IS_VALUE
-    shares = weights / (weights.sum() + _TINY)
+    shares = weights / (weights.sum(axis=1, keepdims=True) + _TINY)
 
     def standardised(values: np.ndarray) -> np.ndarray:
-        centred = values - shares @ values
-        z_scores = centred / np.sqrt(shares @ np.square(centred) + _TINY)
-        return np.minimum(np.maximum(z_scores, -_MAX_Z_SCORE), _MAX_Z_SCORE) * _IS_VALUE
+        centred = values - np.vecdot(shares, values, keepdims=True)
+        z_scores = centred / np.sqrt(np.vecdot(shares, np.square(centred), keepdims=True) + _TINY)
+        return np.clip(z_scores, -_MAX_Z_SCORE, _MAX_Z_SCORE) * _IS_VALUE
 
-    ranks = standardised(np.cumsum(shares) - shares / 2)
-    design = np.array([np.ones(N_BINS), standardised(values), ranks, standardised(abs(ranks)), 1 - _IS_VALUE])
-    slopes = np.linalg.solve(design * hessians @ design.T + _CURVE_PENALTIES, design @ gradients)
-    return slopes[0], slopes[1:] @ design[1:]
+    ranks = standardised(np.cumsum(shares, axis=1) - shares / 2)
+    functions = np.broadcast_arrays(1.0, standardised(values), ranks, standardised(abs(ranks)), 1 - _IS_VALUE)
+    designs = np.stack(functions, axis=1)
+    projections = np.linalg.solve(designs * hessians[:, None] @ designs.mT + _CURVE_PENALTIES, designs)
+    return list(map(Smoother, designs, projections, strict=True))
 
 
 @inline

@@ -32,12 +32,15 @@ def draws(
     most_inputs = min(max(_MOST_INPUTS, n_features // 2), _MOST_INPUTS_IF_WIDE)
     n_inputs = min(max(len(usable) // 2, _FEWEST_INPUTS), most_inputs)
     rates = np.where(usable < n_features, _FEATURE_PREFERENCE, 1.0)
-    for _ in range(n_trees):
-        is_drawn = random.random(len(runs)) < 0.5
-        # Weighted draws without replacement: the first to finish in a race of exponential times.
-        times = random.exponential(size=len(usable)) / rates
-        inputs = np.sort(usable[np.argsort(times)[:n_inputs]])
-        yield Draw(_rows_in_runs(rows, run_of_row, is_drawn), inputs.astype(np.uint32))
+    is_drawn = np.empty((n_trees, len(runs)), bool)
+    times = np.empty((n_trees, len(usable)))
+    for tree in range(n_trees):
+        is_drawn[tree] = random.random(len(runs)) < 0.5
+        times[tree] = random.exponential(size=len(usable))
+    # Weighted draws without replacement: the first to finish in a race of exponential times.
+    inputs = np.sort(usable[np.argsort(times / rates)[:, :n_inputs]]).astype(np.uint32)
+    for tree in range(n_trees):
+        yield Draw(_rows_in_runs(rows, run_of_row, is_drawn[tree]), inputs[tree])
 
 
 @allocating_kernel

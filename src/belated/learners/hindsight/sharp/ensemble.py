@@ -63,7 +63,7 @@ class Ensemble:
             trees.find_leaves(self.trees, oldest, bins, leaves)
             growing.set_values(self.trees, oldest, leaves, gradient, hessian, _L2_PENALTY, self.learning_rate)
             trees.add_leaf_values(self.trees, oldest, leaves, 1.0, margins)
-            self.n_grown += 1
+            self.n_grown[0] += 1
 
     def move_splits(self, old_edges: np.ndarray, new_edges: np.ndarray) -> None:
         """Keep the splits on numbers as near as new bins allow."""
