@@ -4,7 +4,7 @@ import numpy as np
 
 from belated.boosting.binning import N_BINS
 from belated.boosting.trees import N_LEAVES, ROOT, goes_right
-from belated.compiled import Record, allocating_kernel, inline, lanes, unrolled
+from belated.compiled import Record, allocating_kernel, inline, lanes
 from belated.compiled.arrays import zeros
 
 # Each side of a split needs a hessian of at least the L2 penalty over this.
@@ -120,7 +120,6 @@ def _partition(rows: np.ndarray, spare: np.ndarray, bins: np.ndarray, input: int
 
 
 @allocating_kernel
-@unrolled
 def grow_splits(
     trees: np.ndarray,
     index: int,

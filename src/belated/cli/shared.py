@@ -1,5 +1,6 @@
 """Options and habits that several commands share."""
 
+import gc
 import glob
 import inspect
 import json
@@ -301,8 +302,10 @@ def working(description: str, total: int | None = None) -> Iterator[Callable[[in
                 self.given = True
                 tell("Compiling for this machine. Later runs start at once.")
 
-        def on_end(self, _: object) -> None:
-            pass
+        def on_end(self, ended: Any) -> None:
+            # Most of what compiling made stays in use, so the garbage collector would walk it again and again in vain.
+            if ended.data["dispatcher"].py_func.__module__.startswith("belated."):
+                gc.freeze()
 
     with event.install_listener("numba:compile", Notice()), progress_bar(description, total) as advance:
         yield advance

@@ -15,6 +15,7 @@ import numpy as np
 from belated.data.categories import code_in
 from belated.data.columns import read_features
 from belated.data.durations import DAY
+from belated.data.frames import array_column
 from belated.data.options import Options
 from belated.data.raw import RawColumn, RawTable, Unreadable
 from belated.data.reader import Reader, gap_numbers
@@ -146,6 +147,8 @@ def _key(name: Any) -> str:
 
 def _as_column(name: str, cell: Any) -> RawColumn:
     """A duration is refused as in a frame, or each one would become a category."""
+    if type(cell) is float:  # as in an array, which spares it a survey
+        return array_column(name, np.array([cell]))
     is_duration = isinstance(cell, timedelta | np.timedelta64)
     return RawColumn.of(name, [Unreadable.duration(cell) if is_duration else cell])
 

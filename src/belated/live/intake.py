@@ -23,7 +23,6 @@ from belated.live.batches import Batch, Plan
 from belated.live.pauses import GuardedRun
 from belated.live.run import Run
 from belated.stream import timing
-from belated.stream.endings import News
 from belated.stream.events import Events, ItemTimes, read_given_events
 from belated.stream.history import History
 from belated.stream.outcomes import kind_of
@@ -96,8 +95,8 @@ class Intake:
             reader.finish()
         return schema, row, float(time)
 
-    def one_event(self, id: str, at: Any, outcome: Any) -> tuple[Schema, News | None]:
-        """The schema as the news leaves it, and the news; or None for an outcome that leaves the item open.
+    def one_event(self, id: str, at: Any, outcome: Any) -> tuple[Schema, tuple[float, int] | None]:
+        """The schema as the news leaves it, and its time and kind; or None for an outcome that leaves the item open.
 
         Args:
             outcome: A list of its kind's name; None for a plain event; or `CLOSED` or `RETRACTED`.
@@ -112,9 +111,9 @@ class Intake:
             require_one_kind(run.schema)
             kind = 0
         if time is not None and kind is not None and (item is None or time >= near):
-            return run.schema, News(id, time, kind)
+            return run.schema, (time, kind)
         events = self.many_events([id], [at], outcome)
-        return events.schema, next(iter(events.as_news()), None)
+        return events.schema, next(((news.time, news.kind) for news in events.as_news()), None)
 
     def scan(self, X: Any, at: Any, event_time: Any = None, outcome: Any = None) -> Scan:
         """Read a frame or an array. With no times, its items are at the clock."""

@@ -32,7 +32,7 @@ def has_drifted(
     model_variance = hessian * np.minimum(sample_weight, 1)
     variance = recency**2 * (empirical_variance + model_variance) / 2
     statistics = curves.score_statistics(z_scores, gradient * recency, hessian * recency, variance)
-    for feature in np.flatnonzero(statistics > _CRITICAL_VALUE):
+    for feature in (statistics > _CRITICAL_VALUE).nonzero()[0]:
         values = np.nan_to_num(z_scores[feature, : len(gradient)])
         centred = values - np.sum(hessian * values) / (hessian.sum() + _TINY)
         design_effect = _design_effect(gradient * centred, items_since // _ITEMS_IN_A_RUN)

@@ -42,9 +42,9 @@ def choose_threshold(log_odds: np.ndarray, to_ever: float, budget: float | None)
     if budget:
         n_flagged = round(budget * len(ordered))
     else:
-        caught = np.cumsum(sigmoid(ordered + to_ever))
+        caught = sigmoid(ordered + to_ever).cumsum()
         false_alarms = np.arange(1, len(ordered) + 1) - caught
-        n_flagged = int(np.argmax(caught * (false_alarms[-1] - false_alarms))) + 1
+        n_flagged = int((caught * (false_alarms[-1] - false_alarms)).argmax()) + 1
     return float(sigmoid(ordered[min(n_flagged, len(ordered) - 1)] + 1e-9))
 
 

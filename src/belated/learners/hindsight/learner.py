@@ -413,11 +413,12 @@ class HindsightLearner(LiveLearner):
         n_items = self.state["items"].item()
         entries = self.trainer.book.entries()
         is_latest = (entries.item >= n_items - len(self.latest)) & (entries.inclusion_probability > 0)
-        places = np.flatnonzero(is_latest)
+        [places] = is_latest.nonzero()
         risks = np.full(min(n_items, len(self.latest)), np.nan)
         risks[entries.item[places].astype(int) % len(self.latest)] = self.trainer.risks(places)
-        others = np.flatnonzero(np.isnan(risks))
-        risks[others] = self._risk_of(self.latest[others])
+        [others] = np.isnan(risks).nonzero()
+        if len(others):
+            risks[others] = self._risk_of(self.latest[others])
         return risks
 
     def _choose_threshold(self) -> float:

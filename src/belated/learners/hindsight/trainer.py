@@ -314,7 +314,7 @@ class Trainer:
         gradient, hessian = self._step_period_levels(data, offsets)
 
         is_in_bag = random.random(n_rows) < _ROW_SUBSAMPLE
-        rows = np.flatnonzero(is_in_bag & (hessian > 0))
+        [rows] = (is_in_bag & (hessian > 0)).nonzero()
         features = _sample_features(len(self.prior), random)
         l2_penalty = _LEAF_L2_FACTOR / self.prior_scale**2
         boosting.grow(self.risk.trees, oldest, self.bins, rows, features, gradient[rows], hessian[rows], l2_penalty)

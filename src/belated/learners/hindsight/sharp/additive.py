@@ -167,8 +167,8 @@ def smoothers_of(hessians: np.ndarray, values: np.ndarray) -> list[Smoother]:
     shares = weights / (weights.sum(axis=1, keepdims=True) + _TINY)
 
     def standardised(values: np.ndarray) -> np.ndarray:
-        centred = values - np.vecdot(shares, values, keepdims=True)
-        z_scores = centred / np.sqrt(np.vecdot(shares, np.square(centred), keepdims=True) + _TINY)
+        centred = values - np.vecdot(shares, values)[:, None]
+        z_scores = centred / np.sqrt(np.vecdot(shares, np.square(centred))[:, None] + _TINY)
         return np.clip(z_scores, -_MAX_Z_SCORE, _MAX_Z_SCORE) * _IS_VALUE
 
     ranks = standardised(np.cumsum(shares, axis=1) - shares / 2)
