@@ -399,7 +399,8 @@ class HindsightLearner(LiveLearner):
         state["ever"] = fitted["level"] + trainer.offsets[-1]
         n_events_within = trainer.book.n_events_within(self.horizon)
         state["by_horizon"] = fitted["level"] + delays.horizon_offset(trainer.offsets, n_events_within)
-        [state["by_wait"]] = self._log_odds_by(np.array([self.wait]))
+        [by_wait] = self._log_odds_by(np.array([self.wait]))
+        state["by_wait"] = min(by_wait, state["ever"])  # which rounding could pass
 
     def _log_odds_by(self, ages: np.ndarray) -> np.ndarray:
         offsets = delays.offsets_at(self.trainer.offsets, delays.age_steps(ages, self.horizon))
