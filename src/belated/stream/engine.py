@@ -18,6 +18,8 @@ from belated.stream.schedule import DEFAULT_MEMORY, Schedule
 _STEP_CELLS = 50_000
 _SHORTEST_STEP = 256
 _LONGEST_STEP = 4_096
+_GROWTH_OF_STEPS = 2
+_STEPS_SO_FAR = 12
 # On a shorter stream, threads would save milliseconds and add a fifth to the CPU time.
 _LEAST_ITEMS_FOR_THREADS = 50_000
 
@@ -109,8 +111,11 @@ def steps_of(schedule: Schedule, history: History, rows: np.ndarray) -> Iterator
     for first in range(0, len(rows), fetched):
         piece = history.select(rows[first : first + fetched])
         scratch.evict()
-        for start in range(0, len(piece.time), size):
-            part = piece.select(slice(start, start + size))
+        start = 0
+        while start < len(piece.time):
+            stop = start + min(max((first + start) // _STEPS_SO_FAR, size // _GROWTH_OF_STEPS), size)
+            part = piece.select(slice(start, stop))
+            start = stop
             yield schedule.admit(part.features.values, part.time, part.endings())
             if scratch.is_on_disk(schedule.features):  # late events touch pages all over the rings
                 scratch.evict()
