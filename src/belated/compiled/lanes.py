@@ -9,7 +9,6 @@ has, with the same bits on each, but for the rounding of `multiply_add`.
 import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
-from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -239,20 +238,14 @@ _LOG_2 = math.log(2.0)
 
 @intrinsic
 def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
-    """The polynomial with a tuple of coefficients, the constant one first.
-
-    It follows Estrin's scheme, which pairs the terms so that few steps have to wait for each other.
-    """
+    """The polynomial with a tuple of coefficients, the constant one first, by Horner's rule."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         values = cgutils.unpack_tuple(builder, arguments[1])
-        terms = list(_widened(context, builder, values, coefficients, x))
-        power = arguments[0]
-        while len(terms) > 1:
-            pairs = batched(terms, 2, strict=False)
-            terms = [_call("fmuladd")(builder, high[0], power, low) if high else low for low, *high in pairs]
-            power = builder.fmul(power, power)
-        return terms[0]
+        *lower, value = _widened(context, builder, values, coefficients, x)
+        for coefficient in reversed(lower):
+            value = _call("fmuladd")(builder, value, arguments[0], coefficient)
+        return value
 
     return x(x, coefficients), generate
 

@@ -36,14 +36,15 @@ def raw_table(X: Any, names: Sequence[str] | None = None) -> RawTable:
 def raw_column(name: str, values: Any) -> RawColumn:
     """A series, an array or a list as a raw column."""
     dtype = getattr(values, "dtype", None)
-    is_categorical = not isinstance(dtype, np.dtype) and str(dtype).lower().startswith(("categor", "enum"))
+    frame_type = "" if isinstance(dtype, np.dtype) else str(dtype).lower()
+    is_categorical = frame_type.startswith(("categor", "enum"))
     if getattr(dtype, "tz", None):  # pandas would box each time
         values = values.to_numpy("datetime64[us]")
     array = np.asarray(values) if dtype is not None else np.array(values, dtype=object)
     if array.ndim != 1:
         raise InputError(f"{name} must hold one value for each item, not have shape {array.shape}.")
     column = array_column(name, array, is_categorical)
-    if array.dtype.kind == "f" and str(dtype).lower().startswith(("int", "uint")):
+    if array.dtype.kind == "f" and frame_type.startswith(("int", "uint")):
         # A gap turned whole numbers into floats, which lose the last digits of a long code.
         column.load = lambda: Cells.of(values.to_list() if hasattr(values, "to_list") else list(values))
     return column

@@ -42,7 +42,8 @@ class Span(NamedTuple):
 def are_round_numbers(numbers: np.ndarray) -> np.ndarray:
     """The numbers that may stand for no time."""
     span = Span().including(numbers)
-    return np.isin(numbers, ROUND_NUMBERS[(span.first <= ROUND_NUMBERS) & (span.last >= ROUND_NUMBERS)])
+    within = ROUND_NUMBERS[(span.first <= ROUND_NUMBERS) & (span.last >= ROUND_NUMBERS)]
+    return np.isin(numbers, within) if len(within) else np.zeros(len(numbers), bool)
 
 
 def are_round(seconds: np.ndarray, numbers: np.ndarray) -> np.ndarray:

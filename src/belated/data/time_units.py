@@ -45,9 +45,11 @@ class TimeUnit(NamedTuple):
         if self.name != UNIX:
             return _in_seconds(numbers, self.name) + self.origin
         seconds = numbers
+        sizes = abs(numbers)
         for name, least in list(_LEAST_IN_UNIT.items())[1:]:
-            if (is_finer := abs(numbers) >= least).any():
-                seconds = np.where(is_finer, _in_seconds(numbers, name), seconds)
+            if not (is_finer := sizes >= least).any():
+                break
+            seconds = np.where(is_finer, _in_seconds(numbers, name), seconds)
         return seconds
 
     def seconds_of_one(self, number: float) -> float:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 import zlib
 from decimal import Decimal
 from string import ascii_lowercase
@@ -35,6 +36,7 @@ _ZERO_FRACTION = re.compile(r"(?P<whole>-?\d+)[.,](?:00?|0{4,})")
 _INVISIBLE = dict.fromkeys(map(ord, "\0\u00ad\u200b\u2060\ufeff"))
 
 
+@lru_cache(4_096)
 def name_key(name: str) -> str:
     """What is left of a column's name when case and spacing don't count."""
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFC", name).strip().casefold())

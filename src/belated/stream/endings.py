@@ -46,8 +46,9 @@ class News(NamedTuple):
 def endings_of(time: np.ndarray, kind: np.ndarray | int = 0) -> np.ndarray:
     """The endings of items with at most one outcome each, where a time of NaN is none."""
     endings = np.repeat(OPEN, len(time))
-    endings["time"] = np.where(np.isnan(time), np.inf, time)
-    endings["kind"] = np.where(np.isnan(time), 0, kind)
+    endings["time"] = np.fmin(time, np.inf)
+    if np.any(kind):
+        endings["kind"] = np.where(np.isnan(time), 0, kind)
     return endings
 
 

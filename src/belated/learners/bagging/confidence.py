@@ -251,17 +251,19 @@ def cluster_weight(distance: Lanes, radius: Lanes, obsolescence: Lanes) -> Lanes
 @inline
 def _class_1_confidence(clusters: Clusters, totals: Record, label: int, weights: np.ndarray) -> float:
     """Equations 6 and 7, for the point whose squared distances are in the scratch row."""
+    for start in range(0, totals.end, WIDTH):
+        distance = lanes.sqrt(load(clusters.scratch, start))
+        weight = cluster_weight(distance, load(clusters.radius, start), load(clusters.obsolescence, start))
+        store(weights, start, weight)
+
     weight_sums = lanes.full(0.0)
     square_sums = lanes.full(0.0)
     potential_counts = lanes.full(0.0)
     for start in range(0, totals.end, WIDTH):
-        distance = lanes.sqrt(load(clusters.scratch, start))
-        cluster_obsolescence = load(clusters.obsolescence, start)
-        weight = cluster_weight(distance, load(clusters.radius, start), cluster_obsolescence)
-        store(weights, start, weight)
+        weight = load(weights, start)
         weight_sums += weight
-        square_sums += weight * weight
-        potential_counts += cluster_obsolescence > 0
+        square_sums = multiply_add(weight, weight, square_sums)
+        potential_counts += where(load(clusters.obsolescence, start) > 0, 1.0, 0.0)
 
     stream_share = totals.labels[POSITIVE] / max(_now(totals), 1)
     total_weight = lanes.total(weight_sums)
