@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from functools import lru_cache
 import zlib
 from decimal import Decimal
+from functools import lru_cache
 from string import ascii_lowercase
 
 import numpy as np

@@ -24,13 +24,13 @@ from belated.stream.schedule import DEFAULT_MEMORY, ITEM, STATE, Schedule
 _STATE_1 = np.dtype(STATE.descr[:-2])
 _ITEM_1 = np.dtype([("time", np.float64), ("stated_time", np.float64), ("event_time", np.float64)])
 _NODE_1 = np.dtype([(name.replace("odds", "log_odds"), NODE[name]) for name in NODE.names or ()], align=True)
-_BLOCK_1_WIDTH = 8
+_LANES_1 = 8
 _BLOCK_1 = np.dtype(
     [
-        ("mean", np.float64, (2, _BLOCK_1_WIDTH)),
-        ("half_precision", np.float64, (2, _BLOCK_1_WIDTH)),
-        ("log_density_ratio", np.float64, _BLOCK_1_WIDTH),
-        *((name, np.float64, (2, _BLOCK_1_WIDTH)) for name in ("weight", "squares", "variance", "lowest", "highest")),
+        ("mean", np.float64, (2, _LANES_1)),
+        ("half_precision", np.float64, (2, _LANES_1)),
+        ("log_density_ratio", np.float64, _LANES_1),
+        *((name, np.float64, (2, _LANES_1)) for name in ("weight", "squares", "variance", "lowest", "highest")),
     ]
 )
 # Version 1 took any number from Python for seconds. One above this is now read as milliseconds, unless the state says.
@@ -79,19 +79,21 @@ def schedule_of_version_1(archive: Archive) -> dict[str, np.ndarray]:
 
 
 def restore_bagging(learner: BaggingLearner, archive: Archive) -> None:
-    """Version 1 had wider blocks, and other constants in its leaves. Today's follow from the statistics."""
+    """Version 1 padded to other widths, and had other constants in its leaves. Today's follow from the statistics."""
     arrays = learner.arrays()
     blocks = arrays.pop("blocks")
     arrays["nodes"] = arrays["nodes"].view(_NODE_1)
+    if learner.estimator:
+        arrays["clusters"] = arrays["clusters"][:, : padded(learner.estimator.max_clusters, _LANES_1)]
     for name, array in arrays.items():
         archive.read_into(f"learner/{name}", array)
 
     n_trees, max_leaves, n_blocks = blocks.shape
-    wide = np.empty((n_trees, max_leaves, padded(n_blocks * WIDTH, _BLOCK_1_WIDTH) // _BLOCK_1_WIDTH), _BLOCK_1)
+    wide = np.empty((n_trees, max_leaves, padded(n_blocks * WIDTH, _LANES_1) // _LANES_1), _BLOCK_1)
     archive.read_into("learner/blocks", wide)
     for name in set(BLOCK.names or ()) & set(_BLOCK_1.names or ()):
         for index in range(n_blocks):
-            wide_index, lane = divmod(index * WIDTH, _BLOCK_1_WIDTH)
+            wide_index, lane = divmod(index * WIDTH, _LANES_1)
             blocks[name][:, :, index] = wide[name][:, :, wide_index, :, lane : lane + WIDTH]
     learner.restore({})
     learner.forest.refresh()

@@ -15,11 +15,13 @@ from belated.stream.history import History
 from belated.stream.schedule import DEFAULT_MEMORY, Schedule
 
 # A step holds about this many feature values: enough to hide Python's cost, few enough to stay in the cache.
-_STEP_CELLS = 50_000
+_STEP_CELLS = 75_000
 _SHORTEST_STEP = 256
-_LONGEST_STEP = 4_096
-_GROWTH_OF_STEPS = 2
-_STEPS_SO_FAR = 12
+_LONGEST_STEP = 6_144
+# A long step pays only once the model is large. So it holds this share of the items so far, and at least a third of
+# what it could.
+_SHARE_OF_THE_PAST = 1 / 12
+_LEAST_SHARE_OF_A_STEP = 1 / 3
 # On a shorter stream, threads would save milliseconds and add a fifth to the CPU time.
 _LEAST_ITEMS_FOR_THREADS = 50_000
 
@@ -113,9 +115,9 @@ def steps_of(schedule: Schedule, history: History, rows: np.ndarray) -> Iterator
         scratch.evict()
         start = 0
         while start < len(piece.time):
-            stop = start + min(max((first + start) // _STEPS_SO_FAR, size // _GROWTH_OF_STEPS), size)
-            part = piece.select(slice(start, stop))
-            start = stop
+            wanted = max(_SHARE_OF_THE_PAST * (first + start), _LEAST_SHARE_OF_A_STEP * size)
+            part = piece.select(slice(start, start + int(min(wanted, size))))
+            start += len(part.time)
             yield schedule.admit(part.features.values, part.time, part.endings())
             if scratch.is_on_disk(schedule.features):  # late events touch pages all over the rings
                 scratch.evict()

@@ -35,6 +35,10 @@ _TINY = 1e-300
 _ROUNDING_TOLERANCE = 1e-7
 _NO_CLUSTER = -1
 
+# A distance takes so few steps that more of them side by side keep the processor busier.
+_DISTANCES_AT_ONCE = 2 * WIDTH
+_load_centres = lanes.loader(_DISTANCES_AT_ONCE)
+_full_distances = lanes.filler(_DISTANCES_AT_ONCE)
 _load_features = leaves.load  # a row is padded for the leaves
 
 _TOTALS = np.dtype(
@@ -91,7 +95,8 @@ class ConfidenceEstimator:
         self.max_clusters = int(max_clusters)
         self.delta = float(delta)
         self.totals = np.zeros(1, _TOTALS)
-        self.clusters = lanes.aligned_zeros((_FIRST_CENTRE_ROW + n_features, lanes.padded(max_clusters)))
+        n_places = lanes.padded(max_clusters, _DISTANCES_AT_ONCE)
+        self.clusters = lanes.aligned_zeros((_FIRST_CENTRE_ROW + n_features, n_places))
         self.scaler = lanes.aligned_zeros((len(Scaler._fields), lanes.padded(n_features)))
 
     def confidence(self, turns: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -362,10 +367,10 @@ def _count_label(clusters: Clusters, cluster: int, label: int, confidence: float
 @inline
 def _measure_distances(clusters: Clusters, end: int, point: np.ndarray) -> None:
     """Leave the squared distance to each cluster in the scratch row."""
-    for start in range(0, end, WIDTH):
-        squares = lanes.full(0.0)
+    for start in range(0, end, _DISTANCES_AT_ONCE):
+        squares = _full_distances(0.0)
         for feature in range(len(clusters.centre)):
-            gap = load(clusters.centre[feature], start) - point[feature]
+            gap = _load_centres(clusters.centre[feature], start) - point[feature]
             squares = multiply_add(gap, gap, squares)
         store(clusters.scratch, start, squares)
 

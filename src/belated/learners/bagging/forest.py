@@ -12,7 +12,7 @@ from belated.features.step import NEGATIVE, POSITIVE
 from belated.io.archive import require_sound
 from belated.learners.bagging.leaves import BLOCK, NODE, ROOT, WIDTH, refresh_blocks
 from belated.learners.bagging.routing import find_leaves
-from belated.learners.bagging.splitting import CANDIDATES_SHAPE
+from belated.learners.bagging.splitting import CANDIDATE, THRESHOLDS
 from belated.learners.bagging.tree import CUE, EXPONENT, FACTOR, SPAN, Room, run_tree, write_cues
 
 # A leaf of one class has infinite odds.
@@ -64,7 +64,7 @@ class Forest:
             np.empty(len(turns), CUE),
             np.empty((2, len(turns)), np.uint32),
             np.empty((2, most_spans), SPAN),
-            np.empty(CANDIDATES_SHAPE),
+            np.empty(THRESHOLDS, CANDIDATE),
         )
 
     @contextmanager

@@ -29,7 +29,7 @@ _FULL_CONFIDENCE = 1.0
 # A class size is a share of the stream; this leaves room for rounding.
 _LARGEST_CLASS_SIZE = 1.001
 # Trees differ in cost, so several small tasks for each thread finish more evenly than one large one.
-_TASKS_PER_THREAD = 4
+_TASKS_PER_THREAD = 2
 
 
 @dataclass(frozen=True, kw_only=True)

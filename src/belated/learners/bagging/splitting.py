@@ -15,10 +15,17 @@ TIE_THRESHOLD = 0.05  # once the bound is below this, the two best features coun
 SMALLEST_BRANCH = 0.01  # the share of a leaf's weight that each side of a split must exceed
 THRESHOLDS = 10  # the evenly spaced candidates for each feature
 
-# A block's candidates are judged in stages, since a processor overlaps the rounds of a short loop better.
-# Each stage leaves a number for every candidate, branch and feature: each class's weight, and then their entropy.
-CANDIDATES_SHAPE = (3, THRESHOLDS, 2, WIDTH)
-_ENTROPY = 2
+_SHARES_OF_THE_RANGE = np.arange(1, THRESHOLDS + 1) / (THRESHOLDS + 1)
+
+# A way to split on each of a block's features. Its fields are filled in a loop each, since a processor overlaps the
+# rounds of a short loop better.
+CANDIDATE = np.dtype(
+    [
+        ("threshold", np.float64, WIDTH),
+        ("weight", np.float64, (2, 2, WIDTH)),  # by class and branch
+        ("entropy", np.float64, (2, WIDTH)),  # by branch; times its weight
+    ]
+)
 _LEFT = 0
 _RIGHT = 1
 
@@ -27,25 +34,29 @@ _load_branches = lanes.loader(2 * WIDTH)
 
 
 @inline
-def _threshold(block: Record, candidate: int) -> Lanes:
+def _place_thresholds(block: Record, candidates: np.ndarray) -> None:
+    """Space each feature's candidates evenly within the range seen."""
     lowest = lanes.minimum(load(block.lowest[NEGATIVE], 0), load(block.lowest[POSITIVE], 0))
     highest = lanes.maximum(load(block.highest[NEGATIVE], 0), load(block.highest[POSITIVE], 0))
-    return lowest + (highest - lowest) * ((candidate + 1) / (THRESHOLDS + 1))
+    for candidate in range(THRESHOLDS):
+        store(candidates[candidate].threshold, 0, lowest + (highest - lowest) * _SHARES_OF_THE_RANGE[candidate])
 
 
 @inline
 def _weigh_branches(block: Record, candidates: np.ndarray) -> None:
     """Share each class's weight between each candidate's branches: by its Gaussian, cut off at the range seen."""
+    _place_thresholds(block, candidates)
     for label in range(2):
         weight = load(block.weight[label], 0)
+        mean = load(block.mean[label], 0)
         per_deviation = 1 / lanes.sqrt(load(block.variance[label], 0) + TINY)
-        for candidate in range(THRESHOLDS):
-            threshold = _threshold(block, candidate)
-            share = lanes.normal_cdf((threshold - load(block.mean[label], 0)) * per_deviation)
+        for candidate in candidates:
+            threshold = load(candidate.threshold, 0)
+            share = lanes.normal_cdf((threshold - mean) * per_deviation)
             share = where(threshold >= load(block.highest[label], 0), 1.0, share)
             share = where(threshold >= load(block.lowest[label], 0), share, 0.0)
-            store(candidates[label, candidate, _LEFT], 0, weight * share)
-            store(candidates[label, candidate, _RIGHT], 0, weight - weight * share)
+            store(candidate.weight[label, _LEFT], 0, weight * share)
+            store(candidate.weight[label, _RIGHT], 0, weight - weight * share)
 
 
 @inline
@@ -61,10 +72,10 @@ def _weighted_entropy(negatives: Lanes, positives: Lanes) -> Lanes:
 def _best_candidates(block: Record, candidates: np.ndarray) -> tuple[Lanes, Lanes]:
     """For each feature, the highest information gain (in nats, times the weight), and the candidate that gives it."""
     _weigh_branches(block, candidates)
-    for candidate in range(THRESHOLDS):
-        negatives = _load_branches(candidates[NEGATIVE, candidate], 0)
-        positives = _load_branches(candidates[POSITIVE, candidate], 0)
-        store(candidates[_ENTROPY, candidate], 0, _weighted_entropy(negatives, positives))
+    for candidate in candidates:
+        negatives = _load_branches(candidate.weight[NEGATIVE], 0)
+        positives = _load_branches(candidate.weight[POSITIVE], 0)
+        store(candidate.entropy, 0, _weighted_entropy(negatives, positives))
 
     all_negatives = load(block.weight[NEGATIVE], 0)
     all_positives = load(block.weight[POSITIVE], 0)
@@ -72,12 +83,11 @@ def _best_candidates(block: Record, candidates: np.ndarray) -> tuple[Lanes, Lane
     parent_entropy = _weighted_entropy(all_negatives, all_positives)
     best_gain = full(0.0)
     best_candidate = full(0.0)
-    for candidate in range(THRESHOLDS):
-        entropy = candidates[_ENTROPY, candidate]
-        gain = parent_entropy - load(entropy[_LEFT], 0) - load(entropy[_RIGHT], 0)
-        left = load(candidates[NEGATIVE, candidate, _LEFT], 0) + load(candidates[POSITIVE, candidate, _LEFT], 0)
+    for place, candidate in enumerate(candidates):
+        gain = parent_entropy - load(candidate.entropy[_LEFT], 0) - load(candidate.entropy[_RIGHT], 0)
+        left = load(candidate.weight[NEGATIVE, _LEFT], 0) + load(candidate.weight[POSITIVE, _LEFT], 0)
         gain = where(lanes.minimum(left, weight - left) > SMALLEST_BRANCH * weight, gain, 0.0)
-        best_candidate = where(gain > best_gain, candidate, best_candidate)
+        best_candidate = where(gain > best_gain, place, best_candidate)
         best_gain = lanes.maximum(gain, best_gain)
     has_both_classes = all_negatives * all_positives > 0
     return where(has_both_classes, best_gain, 0.0), best_candidate
@@ -95,7 +105,7 @@ def attempt_split(nodes: np.ndarray, leaf: Record, blocks: np.ndarray, n_leaves:
     """Split if the Hoeffding bound tells the best feature from the second, or shows them tied. Say if it did.
 
     Args:
-        candidates: Room, of `CANDIDATES_SHAPE`.
+        candidates: Room for `THRESHOLDS` of them.
     """
     leaf.weight_since_attempt = 0.0
     best_gain = 0.0
@@ -144,14 +154,14 @@ def _split(
     lane = feature % WIDTH
     _weigh_branches(block, candidates)
     for label in range(2):
-        left.class_weight[label] = candidates[label, candidate, _LEFT, lane]
-        right.class_weight[label] = candidates[label, candidate, _RIGHT, lane]
+        left.class_weight[label] = candidates[candidate].weight[label, _LEFT, lane]
+        right.class_weight[label] = candidates[candidate].weight[label, _RIGHT, lane]
     left.odds = prior_odds(left)
     right.odds = prior_odds(right)
 
     leaf.left = first_free_node
     leaf.feature = feature
-    leaf.threshold = _lane(_threshold(block, candidate), lane)
+    leaf.threshold = candidates[candidate].threshold[lane]
     leaf.missing_goes_right = total_weight(right) > total_weight(left)
 
     # Only leaves need blocks, so the left child takes over its parent's, emptied.
