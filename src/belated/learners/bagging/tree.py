@@ -116,12 +116,13 @@ def run_tree(
 def _list_visits(weights: np.ndarray, room: Room) -> int:
     """List the turns that a tree with these sample weights takes part in, and count them."""
     count = np.uint64(0)  # unsigned, so that Numba does not check it for being negative
-    for turn in range(len(weights)):
-        cue = room.cues[turn]
-        cue.weight = weights[turn]
+    for turn in range(np.uint64(len(weights))):
+        weight = weights[turn]
+        is_visit = (room.cues[turn].role == SCORE) | (weight > 0)
+        room.cues[turn].weight = weight
         # A branch on random weights would often be mispredicted, so an unwanted visit is overwritten.
         room.visits[count] = turn
-        count += np.uint64((cue.role == SCORE) | (cue.weight > 0))
+        count += np.uint64(is_visit)
     return np.int64(count)  # type: ignore[return-value]
 
 
