@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from belated.compiled import kernel, lanes
+from belated.compiled import kernel, lanes, unrolled
 from belated.compiled.lanes import load, store
 from belated.features.step import NEGATIVE, POSITIVE
 from belated.io.archive import require_sound
@@ -139,6 +139,7 @@ def _vote(ballots: np.ndarray, score: np.ndarray) -> None:
 
 
 @kernel
+@unrolled
 def _run_trees(
     nodes: np.ndarray,
     blocks: np.ndarray,
