@@ -1,7 +1,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from decimal import Decimal
 from itertools import pairwise
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
@@ -229,3 +231,28 @@ def test_a_score_sees_the_refit_that_a_full_inbox_forces(monkeypatch):
         assert live.score(features, time[row]) == live.observe(row, features, time[row])
         if X[row, 0] > 0.7:
             live.report(row, time[row])
+
+
+@each_model
+def test_a_monitor_goes_on_the_same_after_joblib(model, tmp_path):
+    X, time, event_time = belated.generate(600)
+    live = Monitor(model)
+    live.observe_many(range(300), X[:300], time[:300], event_time[:300])
+    joblib.dump(live, tmp_path / "monitor")
+    loaded = joblib.load(tmp_path / "monitor")
+    for row in range(300, 600):
+        features = {f"x{column}": value for column, value in enumerate(X[row].tolist())}
+        assert loaded.observe(row, features, time[row]) == live.observe(row, features, time[row])
+
+
+def test_python_numbers_of_any_kind_read_as_floats():
+    mixed, floats = Monitor(belated.ODaSC()), Monitor(belated.ODaSC())
+    for row, cells in enumerate([(2.5, 3.5), (7, True), (10**30, 0.5), (Decimal("1.5"), np.float32(2)), (None, 1)]):
+        at = 1.7e9 + row
+        given = dict(zip("ab", cells, strict=True))
+        plain = {name: np.nan if cell is None else float(cell) for name, cell in given.items()}
+        assert mixed.score(given, at) == mixed.observe(row, given, at) == floats.observe(row, plain, at)
+        assert mixed.observe(row, plain, at) == floats.observe(row, given, at)
+    for bad in (np.inf, 10**400, "many"):
+        with pytest.raises(InputError):
+            mixed.observe("bad", {"a": bad, "b": 1.0}, at)

@@ -148,7 +148,7 @@ class GuardedRun:
                 break
         if self._is_jump(time):
             if n_items < ITEMS_THAT_CONFIRM:
-                self.checkpoints.append(Checkpoint(deepcopy(self.run), float(time)))
+                self.checkpoints.append(Checkpoint(self.run.snapshot(), float(time)))
             has_moved |= self._take_back_strays(time)
         return has_moved
 

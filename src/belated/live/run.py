@@ -1,6 +1,7 @@
 """The state of a live run, and the changes to it. Whoever calls has checked the input."""
 
 from collections.abc import Sequence
+from copy import deepcopy
 from typing import NamedTuple
 
 import numpy as np
@@ -90,6 +91,15 @@ class Run:
                 for place in changed:
                     self.learner.make_text(place)
         self.schema = schema
+
+    def snapshot(self) -> Run:
+        """A copy to go back to. Before the first item, it leaves out the learner, which `adopt` starts again."""
+        if self.dropped or self.ledger.count:
+            return deepcopy(self)
+        twin = Run(self.model, self.wait, self.memory)
+        twin.ledger = deepcopy(self.ledger)
+        twin.tallies = self.tallies.copy()
+        return twin
 
     def set_terms(self, model: Model) -> None:
         """Go on with a model that differs only in its budget or costs."""

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
 from belated.data.durations import describe_time
+from belated.data.wording import counted
 
 if TYPE_CHECKING:
     from belated.live.alarms import Alarm
@@ -46,11 +47,13 @@ def standing(changes: Mapping[str, int], counts: Mapping[str, int]) -> str:
 
 def whereabouts(counts: Mapping[str, int]) -> str:
     """Where all the items stand, as a sentence."""
+
+    def are(status: str) -> str:
+        return counted(counts[status], "is", "are")
+
     clauses = [
-        f"Of {counts['items']:,} in all, {counts['waiting']:,} are waiting, "
-        f"{counts['presumed']:,} are presumed negative and {counts['confirmed']:,} had an event"
+        f"Of {counts['items']:,} in all, {are('waiting')} waiting, "
+        f"{are('presumed')} presumed negative and {counts['confirmed']:,} had an event"
     ]
-    for status in ("closed", "forgotten"):
-        if counts[status]:
-            clauses.append(f"{counts[status]:,} are {status}")
+    clauses += [f"{are(status)} {status}" for status in ("closed", "forgotten") if counts[status]]
     return "; ".join(clauses) + "."

@@ -4,7 +4,6 @@ import math
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from copy import copy
 from functools import cache
 from typing import Any, NamedTuple, Self
 
@@ -120,9 +119,17 @@ class Schedule:
         self._turns = np.empty(0, TURN)
         self._one_row = np.zeros((1, n_features))
         self._one_time = np.zeros(1)
-        self._one_item = packed(_Arrivals(self._one_row, self._one_time, endings.OPEN))
         self._row_format = f"{n_features}d"
         self.may_spill = False
+        self._pack()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Without the packs, since joblib would give them arrays of their own."""
+        return {name: value for name in self.__slots__ if not isinstance(value := getattr(self, name), Pack)}
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        for name, value in attributes.items():
+            setattr(self, name, value)
         self._pack()
 
     @property
@@ -192,14 +199,14 @@ class Schedule:
     @contextmanager
     def trial(self, until: float) -> Iterator[Self]:
         """A twin that can take items up to a time. It shares the rings, as new items go in free places."""
-        twin = copy(self)
-        twin.state = self.state.copy()
+        own = {"state": self.state.copy()}
         queued = self.events[: self.state["queued_events"].item()]
         slots = np.zeros(0, int)
         if len(queued) and queued[0]["time"] < until:
-            twin.events = self.events.copy()
+            own["events"] = self.events.copy()
             slots = queued["item"][queued["time"] < until] % len(self.items)
-        twin._pack()
+        twin = object.__new__(type(self))
+        twin.__setstate__(self.__getstate__() | own)
         untaught = self.items[slots]
         try:
             yield twin
@@ -263,6 +270,7 @@ class Schedule:
     def _pack(self) -> None:
         """Hand the arrays to the kernels. Whatever replaces one of them must call this."""
         self._arrays = packed(_Arrays(self.state, self.items, self.endings, self.features, self.events, self._turns))
+        self._one_item = packed(_Arrivals(self._one_row, self._one_time, endings.OPEN))
 
     def _admit(self, new: Pack, n_new: int) -> Step:
         while True:
