@@ -54,12 +54,15 @@ def _fill_histogram(
 @inline
 def _order_bins(cells: np.ndarray, is_category: bool, l2_penalty: float, order: np.ndarray, steps: np.ndarray) -> int:
     """List one input's bins that hold anything, and count them. Categories are sorted by their Newton step."""
+    if not is_category:
+        n_filled = np.uint64(0)  # unsigned, so that Numba does not check it for being negative
+        for bin in range(N_BINS):
+            order[n_filled] = bin
+            n_filled += np.uint64(cells[bin].imag > 1e-9)
+        return np.int64(n_filled)  # type: ignore[return-value]
     count = 0
     for bin in range(N_BINS):
-        if not is_category:
-            order[count] = bin
-            count += cells[bin].imag > 1e-9
-        elif cells[bin].imag > l2_penalty / _PENALTY_OVER_LEAST_HESSIAN:
+        if cells[bin].imag > l2_penalty / _PENALTY_OVER_LEAST_HESSIAN:
             step = _newton_step(cells[bin], l2_penalty)
             place = count
             while place > 0 and steps[place - 1] > step:
@@ -91,7 +94,7 @@ def _best_split(
         right = 0j
         right_bins = np.uint64(0)
         for rank in range(count - 1, 0, -1):
-            last = np.uint64(order[rank])
+            last = np.uint64(order[np.uint64(rank)])
             right += cells[last]
             right_bins |= np.uint64(1) << last
             left = whole - right

@@ -521,7 +521,8 @@ class Monitor:
             schema, news = self.intake.one_event(id, at, outcome)
             self._guarded.adopt(schema)
             if news:
-                self._guarded.take_event(id, *news)
+                time, kind = news
+                self._guarded.take_event(id, time, kind)
 
     def _prediction(self, score: float, flag: bool, by_kind: Any) -> Prediction:
         prediction = Prediction(score, flag)

@@ -33,6 +33,8 @@ SURELY_NEGATIVE = 3  # it is closed
 _NEEDS_ROOM = -1
 # An item may come with a retracted event, its retraction, and a later outcome.
 _MOST_NEWS_OF_AN_ITEM = 3
+# Growing takes as long as dozens of items do, so it makes room for at least so many.
+_LEAST_GROWTH = 100
 _ITEMS_IN_A_PIECE = 1 << 20
 
 ITEM = np.dtype(
@@ -285,6 +287,7 @@ class Schedule:
 
     def _grow(self, n_new: int) -> None:
         """Make room for `n_new` more items, and their news."""
+        n_new = max(n_new, _LEAST_GROWTH)
         n_items = len(self.remembered()) + n_new
         n_events = self.state["queued_events"].item() + _MOST_NEWS_OF_AN_ITEM * n_new
         item_bytes = ITEM.itemsize + ENDING.itemsize + self.features[0].nbytes

@@ -97,8 +97,10 @@ class Casebook:
 
     def _sample_to_size(self, candidates: Entries, half_life: float) -> None:
         """Share the room between the entries with and without an event, and sample each group down to its share."""
-        has_event = candidates.delay < np.inf
         is_included = candidates.inclusion_probability > 0
+        if np.count_nonzero(is_included) <= self.size:
+            return
+        has_event = candidates.delay < np.inf
         [events] = (is_included & has_event).nonzero()
         [others] = (is_included & ~has_event).nonzero()
         most_events = max(int(self.size * _EVENT_SHARE), self.size - len(others))

@@ -4,7 +4,7 @@ import numpy as np
 
 from belated.compiled import allocating_kernel, inline, kernel, lanes
 from belated.compiled.arrays import zeros
-from belated.compiled.lanes import WIDTH, load, store
+from belated.compiled.lanes import WIDTH, load, multiply_add, store
 from belated.learners.hindsight.risk import LINEAR, N_BASES, basis
 
 # Slopes have a Student's t prior. Its heavy tails hold weak features near their prior mean, and let a strong one go.
@@ -34,9 +34,9 @@ def _moments(z: np.ndarray, which: int, gradient: np.ndarray, weight: np.ndarray
     for start in range(0, len(gradient), WIDTH):
         x = basis(load(z, start), which)
         weighted = x * load(weight, start)
-        gradient_x += x * load(gradient, start)
+        gradient_x = multiply_add(x, load(gradient, start), gradient_x)
         weight_x += weighted
-        weight_xx += x * weighted
+        weight_xx = multiply_add(x, weighted, weight_xx)
     return lanes.total(gradient_x), lanes.total(weight_x), lanes.total(weight_xx)
 
 
@@ -85,10 +85,10 @@ def descend(
             slopes[which, feature] += step
             intercept_change -= step * mean_x
             for start in range(0, len(gradient), WIDTH):
-                curve_change = step * basis(load(z_scores[feature], start), which)
-                log_odds_change = curve_change - step * mean_x
-                store(outputs, start, load(outputs, start) + curve_change)
-                store(gradient, start, load(gradient, start) - load(hessian, start) * log_odds_change)
+                x = basis(load(z_scores[feature], start), which)
+                fall_in_log_odds = multiply_add(x, -step, step * mean_x)
+                store(outputs, start, multiply_add(x, step, load(outputs, start)))
+                store(gradient, start, multiply_add(load(hessian, start), fall_in_log_odds, load(gradient, start)))
     return intercept_change
 
 

@@ -116,13 +116,13 @@ class Risk:
 def _origin_and_unit(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each feature's origin, which is 0 for an amount and otherwise the median, and its unit."""
     is_amount = _quantiles(ordered, _AMOUNT_SIGN_QUANTILE) >= 0
-    median = np.nan_to_num(_quantiles(ordered, 0.5))
-    origin = np.where(is_amount, 0, median)
+    median = _quantiles(ordered, 0.5)
+    origin = np.where(is_amount | np.isnan(median), 0, median)
     distances = abs(ordered - origin[:, None])
     distances[distances < 1e-100] = np.nan  # values at the origin are left out, so that the unit is never 0
     unit_quantile = np.where(is_amount, _AMOUNT_UNIT_QUANTILE, _SIGNED_UNIT_QUANTILE)
     unit = _quantiles(np.sort(distances, axis=1), unit_quantile)
-    return origin, np.nan_to_num(unit, nan=1.0)
+    return origin, np.where(np.isnan(unit), 1.0, unit)
 
 
 def _find_codes(ordered: np.ndarray) -> np.ndarray:

@@ -144,7 +144,7 @@ class Trainer:
     def pace(self) -> float:
         """The half-life in force, in items, or the length of the stream if that is less."""
         state = self.state[0]
-        return float(min(state["half_life"], state["half_life_after_drift"], state["items"]))
+        return min(float(state["half_life"]), float(state["half_life_after_drift"]), float(state["items"]))
 
     def risks(self, places: np.ndarray) -> np.ndarray:
         """Those of some of the casebook's entries."""
@@ -291,8 +291,9 @@ class Trainer:
 
     def _fit_curves(self, gradient: np.ndarray, hessian: np.ndarray) -> None:
         """Improve the slopes, and move the levels by the change in intercept that goes with them."""
+        intercept_change = 0.0
         for _ in range(_SWEEPS):
-            intercept_change = curves.descend(
+            intercept_change += curves.descend(
                 self.z_scores,
                 self.risk.slopes,
                 self.prior,
@@ -301,8 +302,8 @@ class Trainer:
                 hessian,
                 self.terms[_CURVE_TERM],
             )
-            self.terms[_PERIOD_LEVEL] += intercept_change
-            self.state[0]["level"] += intercept_change
+        self.terms[_PERIOD_LEVEL, : len(gradient)] += intercept_change
+        self.state[0]["level"] += intercept_change
 
     def _replace_oldest_tree(self, data: _TrainingSet, offsets: np.ndarray, random: np.random.Generator) -> None:
         """Take the oldest tree out of the risk, and grow another on the gradient that this leaves."""

@@ -77,8 +77,7 @@ class Timing:
             return gradients.sum(axis=0), hessians.sum(axis=0)
 
         def of_part(hazard: int, margins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            gradients, hessians = events.derivatives(margins + lateness + self.intercepts[hazard], [hazard])
-            return gradients[0], hessians[0]
+            return events.derivatives(margins + lateness + self.intercepts[hazard], hazard)
 
         for _ in range(1 if self.lateness.has_started else _FIRST_INTERCEPT_STEPS):
             of_lateness(lateness)
@@ -117,9 +116,7 @@ class _Events:
         self.weights = weights * (part <= parts) * (passed > 0)
         self.offsets = np.log(np.maximum(passed, 1e-20))
 
-    def derivatives(
-        self, log_odds: np.ndarray, hazards: list[int] | slice = slice(None)
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(self, log_odds: np.ndarray, hazards: int | slice = slice(None)) -> tuple[np.ndarray, np.ndarray]:
         chance = sigmoid(log_odds + self.offsets[hazards])
         weights = self.weights[hazards]
         return weights * (self.is_in_part[hazards] - chance), weights * chance * (1 - chance)
