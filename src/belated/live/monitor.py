@@ -165,7 +165,7 @@ class Monitor:
             guarded = self._guarded
             schema, row, time = self.intake.one_item(features, at)
             run = guarded.run_at(time) if guarded.checkpoints else guarded.run
-            if (item := run.find(id)) is not None:
+            if id in run.ledger.items and (item := run.find(id)) is not None:
                 self.intake.require_same(run, id, row, schema)
                 guarded.run.tallies["repeated_items"] += 1
                 return self._prediction(*run.given_to(item).item())

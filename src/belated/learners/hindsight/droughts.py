@@ -6,7 +6,10 @@ that patience, and it also covers a horizon within which no event ever comes.
 
 import math
 
-from belated.learners.hindsight.risk import sigmoid
+import numpy as np
+
+from belated.compiled import kernel
+from belated.learners.hindsight.scoring import chance
 from belated.learners.hindsight.trainer import Trainer
 
 # The test is on the items whose horizon ended within the last half horizon.
@@ -19,16 +22,43 @@ _PRIOR_EVENTS = 0.5
 def drought_shift(trainer: Trainer, now: float, by_horizon: float) -> float:
     """What to add to the log-odds: 0, or less in a drought. `by_horizon` turns a risk into log-odds."""
     entries = trainer.book.entries()
-    age = now - entries.time
-    is_included = entries.inclusion_probability > 0
-    [rows] = ((age > trainer.horizon) & (age <= _OLDEST * trainer.horizon) & is_included).nonzero()
-    if len(rows) == 0:
+    seen, fresh, expected = _count_events(
+        now,
+        entries.time,
+        entries.delay,
+        entries.inclusion_probability,
+        trainer.risks(),
+        float(trainer.horizon),
+        by_horizon,
+    )
+    if expected == 0:
         return 0.0
-    weights = 1 / entries.inclusion_probability[rows]
-    in_time = (entries.delay <= trainer.horizon) & is_included
     # As many events come in half a horizon as its items will have, so fresh ones end a drought at once.
-    is_fresh = in_time & (age - entries.delay <= (_OLDEST - 1) * trainer.horizon)
-    fresh = (1 / entries.inclusion_probability[is_fresh]).sum()
-    seen = max(weights[in_time[rows]].sum(), fresh) + _PRIOR_EVENTS
-    expected = (weights * sigmoid(trainer.risks(rows) + by_horizon)).sum()
-    return min(math.log(seen / (_DRY * expected + 1e-300)), 0.0)
+    return min(math.log((max(seen, fresh) + _PRIOR_EVENTS) / (_DRY * expected + 1e-300)), 0.0)
+
+
+@kernel
+def _count_events(
+    now: float,
+    time: np.ndarray,
+    delay: np.ndarray,
+    inclusion_probability: np.ndarray,
+    risk: np.ndarray,
+    horizon: float,
+    by_horizon: float,
+) -> tuple[float, float, float]:
+    """Events within the horizon: of the items under test, of the last half horizon, and expected of the former."""
+    seen = 0.0
+    fresh = 0.0
+    expected = 0.0
+    for place in range(len(time)):
+        age = now - time[place]
+        if age > _OLDEST * horizon or inclusion_probability[place] == 0:
+            continue
+        weight = 1 / inclusion_probability[place]
+        events = weight * (delay[place] <= horizon)
+        fresh += events * (age - delay[place] <= (_OLDEST - 1) * horizon)
+        if age > horizon:
+            seen += events
+            expected += weight * chance(risk[place] + by_horizon)
+    return seen, fresh, expected

@@ -416,7 +416,7 @@ class HindsightLearner(LiveLearner):
         is_latest = (entries.item >= n_items - len(self.latest)) & (entries.inclusion_probability > 0)
         [places] = is_latest.nonzero()
         risks = np.full(min(n_items, len(self.latest)), np.nan)
-        risks[entries.item[places].astype(int) % len(self.latest)] = self.trainer.risks(places)
+        risks[entries.item[places].astype(int) % len(self.latest)] = self.trainer.risks()[places]
         [others] = np.isnan(risks).nonzero()
         if len(others):
             risks[others] = self._risk_of(self.latest[others])

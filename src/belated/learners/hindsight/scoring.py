@@ -12,7 +12,8 @@ from belated.learners.hindsight.sharp.booster import ADDITIVE, SHARP
 
 
 @inline
-def _chance(log_odds: float) -> float:
+def chance(log_odds: float) -> float:
+    """`sigmoid`, for kernels."""
     return 1 / (1 + math.exp(-min(max(log_odds, -700.0), 36.0)))
 
 
@@ -62,13 +63,13 @@ def score_turns(
         risk = risks[index]
         confidence[index] = 1.0
         if turn.role == NEGATIVE and is_doubting:
-            confidence[index] = _chance(-risk - state.ever) / _chance(-risk - state.by_wait)
+            confidence[index] = chance(-risk - state.ever) / chance(-risk - state.by_wait)
         elif turn.role == SCORE:
             memo = memos[turn.item & (len(memos) - 1)]
             memo.cautious = risk + state.by_horizon
             memo.additive = others[count, ADDITIVE]
             memo.sharp = others[count, SHARP]
-            score[count] = _chance(_blended(blends[0], memo.cautious, memo.additive, memo.sharp) + output.drought_shift)
+            score[count] = chance(_blended(blends[0], memo.cautious, memo.additive, memo.sharp) + output.drought_shift)
             flag[count] = score[count] > state.threshold and flags.has_room(output, run_of_flags, turn.item)
             if not is_trial:
                 flags.count_flag(flag[count], output, run_of_flags, turn.item)

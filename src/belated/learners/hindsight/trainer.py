@@ -146,9 +146,10 @@ class Trainer:
         state = self.state[0]
         return min(float(state["half_life"]), float(state["half_life_after_drift"]), float(state["items"]))
 
-    def risks(self, places: np.ndarray) -> np.ndarray:
-        """Those of some of the casebook's entries."""
-        return (self.terms[_CURVE_TERM] + self.terms[_TREE_TERM]).take(places)
+    def risks(self) -> np.ndarray:
+        """Those of the casebook's entries."""
+        n_rows = len(self.book.entries().item)
+        return self.terms[_CURVE_TERM, :n_rows] + self.terms[_TREE_TERM, :n_rows]
 
     def arrays(self) -> dict[str, np.ndarray]:
         """The arrays to save, by name. To load, fill them in place and call `restore`."""
@@ -329,9 +330,7 @@ class Trainer:
 
     def _log_odds_in_horizon(self, offsets: np.ndarray) -> np.ndarray:
         """Each row's log-odds of an event by its age or the horizon, whichever is less, leaving out the level."""
-        n_rows = len(offsets)
-        risk = self.terms[_CURVE_TERM, :n_rows] + self.terms[_TREE_TERM, :n_rows]
-        return np.minimum(offsets, self.offsets[delays.HORIZON_STEP]) + risk
+        return np.minimum(offsets, self.offsets[delays.HORIZON_STEP]) + self.risks()
 
     def _drought_weights(self, data: _TrainingSet) -> np.ndarray:
         """A factor on each row's sample weight: 1, or less in a period that has had far fewer events than expected.
