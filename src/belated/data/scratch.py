@@ -103,7 +103,8 @@ def take(array: np.ndarray, rows: np.ndarray | slice) -> np.ndarray:
         return array[rows]
     rows = np.flatnonzero(rows) if rows.dtype == bool else rows
     if not is_on_disk(array):
-        return array.take(rows, axis=0)
+        # `take` is quicker, but would first copy all of an array that is not contiguous.
+        return array.take(rows, axis=0) if array.flags.c_contiguous else array[rows]
     make = on_disk if len(rows) > piece_length(array) else np.empty
     taken = make((len(rows), *array.shape[1:]), array.dtype)
     for piece in pieces(taken):

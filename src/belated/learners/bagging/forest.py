@@ -50,7 +50,6 @@ class Forest:
             weights: Each tree's sample weight for each turn.
             ballots: Receives each tree's odds on each item.
         """
-        most_spans = min(len(turns), self.blocks.shape[1]) + 1  # each has its own visits, and its own leaves
         _run_trees(
             self.nodes,
             self.blocks,
@@ -63,7 +62,7 @@ class Forest:
             ballots,
             np.empty(len(turns), CUE),
             np.empty((2, len(turns)), np.uint32),
-            np.empty((2, most_spans), SPAN),
+            np.empty((2, len(turns) + 1), SPAN),  # each has visits of its own, unless there are none
             np.empty(THRESHOLDS, CANDIDATE),
         )
 
