@@ -145,6 +145,7 @@ def test_the_life_table_matches_a_hand_worked_example():
 
 def test_ages_are_in_steps_of_root_two_and_offsets_are_interpolated(random):
     steps = delays.age_steps(np.array([0, 45, 90, 100, 180, np.inf]), 90)
+    assert steps[0] == 1  # exactly, or an event with no delay would be counted in the second step
     np.testing.assert_allclose(steps, [1, 50, 52, 52.304006, 54, delays.N_STEPS])
     offsets = np.sort(random.normal(size=delays.N_STEPS + 1))
     odds = np.interp(steps, range(len(offsets)), np.exp(offsets))

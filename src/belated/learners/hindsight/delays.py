@@ -16,8 +16,9 @@ from belated.compiled.lanes import WIDTH, load, store
 N_STEPS = 88
 HORIZON_STEP = 52
 _STEPS_PER_DOUBLING = 2
-# In horizons. All ages below the first step count as that step.
-_FIRST_STEP_AGE = 2 ** ((1 - HORIZON_STEP) / _STEPS_PER_DOUBLING)
+# In horizons, both far outside the table. They keep a logarithm finite.
+_LEAST_AGE = 1e-100
+_GREATEST_AGE = 1e100
 
 # Each step's hazard has a gamma prior, whose mean is the previous step's hazard times _HAZARD_DECAY. Past the oldest
 # item there is only the prior, so the hazard dies away geometrically and some items never have an event.
@@ -46,9 +47,9 @@ def age_steps(age: np.ndarray, horizon: float) -> np.ndarray:
     for row in range(len(age)):
         steps[row] = age[row]
     for start in range(0, len(age), WIDTH):
-        in_horizons = lanes.maximum(load(steps, start) / horizon, _FIRST_STEP_AGE)
-        doublings = lanes.log(lanes.minimum(in_horizons, 1e100)) * (1 / math.log(2))
-        store(steps, start, lanes.minimum(_STEPS_PER_DOUBLING * doublings + HORIZON_STEP, N_STEPS - 1e-9))
+        in_horizons = lanes.minimum(lanes.maximum(load(steps, start) / horizon, _LEAST_AGE), _GREATEST_AGE)
+        unbounded = lanes.log(in_horizons) * (_STEPS_PER_DOUBLING / math.log(2)) + HORIZON_STEP
+        store(steps, start, lanes.minimum(lanes.maximum(unbounded, 1.0), N_STEPS - 1e-9))
     return steps[: len(age)]
 
 
