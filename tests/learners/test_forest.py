@@ -1,8 +1,12 @@
+import pickle
+
 import numpy as np
 import plain
 import pytest
 from river.tree import HoeffdingTreeClassifier
 
+import belated
+from belated.data.features import FeatureSpec
 from belated.features.step import SCORE
 from belated.learners.bagging.forest import Forest, vote
 
@@ -18,7 +22,7 @@ def predict_then_learn(X, y, weights, max_leaves=256):
     rows = plain.pad(np.repeat(X, 2, axis=0))
     forest = Forest(1, rows.shape[1], max_leaves)
     turns, ballots = plain.turns_of_roles(np.c_[np.full(len(y), SCORE), y].ravel()), forest.ballots(len(y))
-    forest.run(range(1), turns, rows, np.repeat(weights, 2)[None], ballots)
+    forest.run(range(1), turns, rows, np.c_[np.ones(len(y)), weights].reshape(1, -1), ballots)
     return vote(ballots, len(y)), forest
 
 
@@ -67,9 +71,9 @@ def test_a_long_step_grows_the_tree_that_single_turns_do(max_leaves):
     rows, one_by_one, expected = plain.pad(X), Forest(1, 12, max_leaves), []
     for row, label, weight in zip(rows, y, 3 * weights, strict=True):
         ballots, turns = one_by_one.ballots(1), plain.turns_of_roles([SCORE, label])
-        one_by_one.run(range(1), turns, np.array([row, row]), np.full((1, 2), weight), ballots)
+        one_by_one.run(range(1), turns, np.array([row, row]), np.array([[1, weight]]), ballots)
         expected += vote(ballots, 1).tolist()
-    assert forest.n_leaves[0] == max_leaves or forest.n_leaves[0] > 9
+    assert forest.n_leaves[0] == max_leaves or forest.n_leaves[0] > 16
     assert scores.tolist() == expected
     assert forest.nodes.tobytes() == one_by_one.nodes.tobytes()
 
@@ -83,3 +87,11 @@ def test_a_wide_row_takes_several_products():
         expected.append(tree.predict(x))
         tree.learn(x, label, 1.0)
     np.testing.assert_allclose(predict_then_learn(X, y, np.ones(150))[0], expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("send", [lambda learner: learner.arrays()["blocks"], pickle.dumps], ids=["saved", "pickled"])
+def test_what_a_free_slot_held_before_does_not_leave_the_process(send):
+    learner = belated.OB(n_trees=2, max_leaves=4).start(FeatureSpec(("x",), (False,)), 1.0)
+    stale = np.float64(1234.5678)
+    learner.forest.blocks.view(np.float64)[:, 1:] = stale
+    assert stale.tobytes() not in bytes(send(learner))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from belated.compiled.lanes import load, store
 from belated.features.step import NEGATIVE, POSITIVE
 from belated.io.archive import require_sound
 from belated.learners.bagging.leaves import BLOCK, NODE, ROOT, WIDTH, refresh_blocks
-from belated.learners.bagging.routing import find_leaves
+from belated.learners.bagging.routing import TOP_NODES, TURNS_AT_ONCE, find_leaves, transpose
 from belated.learners.bagging.splitting import CANDIDATE, THRESHOLDS
 from belated.learners.bagging.tree import CUE, EXPONENT, FACTOR, SPAN, Room, run_tree, write_cues
 
@@ -34,7 +35,18 @@ class Forest:
         self.n_leaves = np.ones(n_trees, np.int64)
         self.nodes = np.zeros((n_trees, max_nodes), NODE)
         self.nodes["odds"][:, ROOT] = 1
-        self.blocks = lanes.aligned_zeros((n_trees, max_leaves, width // WIDTH), BLOCK)
+        # Most slots are never used, so each is cleared only when a leaf takes it.
+        self.blocks = lanes.aligned_empty((n_trees, max_leaves, width // WIDTH), BLOCK)
+        self.blocks.view(np.float64)[:, 0] = 0
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.clear_free_slots()
+        return vars(self)
+
+    def clear_free_slots(self) -> None:
+        """Call this before the blocks leave the process, or they would take along whatever the memory held before."""
+        for blocks, n_leaves in zip(self.blocks.view(np.float64), self.n_leaves, strict=True):
+            blocks[n_leaves:] = 0
 
     def ballots(self, n_items: int) -> np.ndarray:
         """Room for each tree's odds on each item, for `run` to fill and `vote` to read."""
@@ -47,7 +59,7 @@ class Forest:
             trees: Which trees take the turns.
             turns: The labels and items.
             rows: The features of each turn.
-            weights: Each tree's sample weight for each turn.
+            weights: Each tree's sample weight for each turn. That of a score must be above 0.
             ballots: Receives each tree's odds on each item.
         """
         _run_trees(
@@ -61,7 +73,9 @@ class Forest:
             weights,
             ballots,
             np.empty(len(turns), CUE),
-            np.empty((2, len(turns)), np.uint32),
+            np.empty((rows.shape[1] + 1, lanes.padded(len(turns), TURNS_AT_ONCE))),
+            np.empty((TOP_NODES + 1) * len(turns), np.uint32),
+            np.empty(TOP_NODES, np.uint64),
             np.empty((2, len(turns) + 1), SPAN),  # each has visits of its own, unless there are none
             np.empty(THRESHOLDS, CANDIDATE),
         )
@@ -86,7 +100,6 @@ class Forest:
         finally:
             for tree in np.flatnonzero(self.n_leaves > n_leaves):
                 nodes[tree, 2 * n_leaves[tree] - 1 :] = 0
-                blocks[tree, n_leaves[tree] : self.n_leaves[tree]] = 0
             nodes[trees, leaves] = kept_nodes
             blocks[trees, slots] = kept_blocks
             self.n_leaves[:] = n_leaves
@@ -150,11 +163,24 @@ def _run_trees(
     weights: np.ndarray,
     ballots: np.ndarray,
     cues: np.ndarray,
+    table: np.ndarray,
     visits: np.ndarray,
+    stops: np.ndarray,
     spans: np.ndarray,
     candidates: np.ndarray,
 ) -> None:
-    room = Room(cues=cues, visits=visits[0], spare=visits[1], ready=spans[0], paused=spans[1], candidates=candidates)
+    room = Room(
+        cues=cues,
+        columns=table[:-1],
+        reached=table[-1],
+        visits=visits,
+        stops=stops,
+        spare=visits[TOP_NODES * len(turns) :],
+        ready=spans[0],
+        paused=spans[1],
+        candidates=candidates,
+    )
+    transpose(rows, room.columns)
     write_cues(turns, cues)
     for tree in range(first_tree, end_tree):
         n_leaves[tree] = run_tree(nodes[tree], blocks[tree], n_leaves[tree], rows, weights[tree], ballots[tree], room)

@@ -122,6 +122,14 @@ def total_weight(node: Record) -> float:
 
 
 @inline
+def clear(blocks: np.ndarray) -> None:
+    """Make them those of a leaf that has seen nothing."""
+    statistics = blocks.view(np.float64)
+    for index in range(len(statistics)):
+        statistics[index] = 0.0
+
+
+@inline
 def learn(leaf: Record, blocks: np.ndarray, row: np.ndarray, label: int, weight: float, bayes: SquaredOdds) -> None:
     """Add a weighted label to the leaf's statistics, and note which of its two predictors had it right.
 

@@ -174,6 +174,7 @@ class BaggingLearner(LiveLearner):
         self.row_maker.make_text(column)
 
     def arrays(self) -> dict[str, np.ndarray]:
+        self.forest.clear_free_slots()
         arrays = {
             "categories": self.row_maker.counts,
             "sampler": self.sampler.state,

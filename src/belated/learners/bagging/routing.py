@@ -1,9 +1,50 @@
-"""Taking turns down a tree to their leaves."""
+"""Taking turns down a tree to their leaves.
+
+At the top of a tree, where each node gets many turns, all the turns pass each node in lanes. Below that, a node
+partitions its own.
+"""
 
 import numpy as np
 
-from belated.compiled import Record, inline, kernel
+from belated.compiled import Record, inline, kernel, lanes
+from belated.compiled.lanes import store, where
 from belated.learners.bagging.leaves import ROOT
+
+# The top of a tree is the nodes that its first 15 splits made.
+TOP_NODES = 31
+TURNS_AT_ONCE = 2 * lanes.WIDTH
+_load = lanes.loader(TURNS_AT_ONCE)
+_full = lanes.filler(TURNS_AT_ONCE)
+
+
+@inline
+def transpose(rows: np.ndarray, columns: np.ndarray) -> None:
+    for turn in range(len(rows)):
+        for feature in range(len(columns)):
+            columns[feature, turn] = rows[turn, feature]
+
+
+@inline
+def descend_top(nodes: np.ndarray, columns: np.ndarray, reached: np.ndarray) -> None:
+    """Fill `reached` with the last node of the top that each turn comes to. `columns` has a row for each feature."""
+    for start in range(0, len(reached), TURNS_AT_ONCE):
+        store(reached, start, _full(ROOT))
+    for index in range(min(len(nodes), TOP_NODES)):  # a parent comes before its children
+        node = nodes[index]
+        if not 0 < node.left < TOP_NODES - 1:
+            continue
+        values = columns[node.feature]
+        threshold = node.threshold
+        missing_goes_right = node.missing_goes_right
+        to_left = float(node.left - index)
+        for start in range(0, len(reached), TURNS_AT_ONCE):
+            if missing_goes_right:
+                move = where(_load(values, start) <= threshold, to_left, to_left + 1)
+            else:
+                move = where(_load(values, start) > threshold, to_left + 1, to_left)
+            at = _load(reached, start)
+            is_elsewhere = at - index
+            store(reached, start, at + where(is_elsewhere, 0.0, move))
 
 
 @inline

@@ -45,9 +45,9 @@ class Sampler:
         """Count the turns' labels, and draw their sample weights.
 
         Returns:
-            One row for each tree and one column for each turn. The columns of scores hold nothing.
+            One row for each tree and one column for each turn. A score has a weight of 1, since every tree gives one.
         """
-        weights = np.empty((self.n_trees, len(turns)))
+        weights = np.ones((self.n_trees, len(turns)))
         room = np.empty((2, self.n_trees))
         _draw_weights(self.state, turns, confidence, self.decay, self.delta, self.seed, weights, room)
         return weights

@@ -104,6 +104,8 @@ def _lane(values: Lanes, lane: float) -> float:
 def attempt_split(nodes: np.ndarray, leaf: Record, blocks: np.ndarray, n_leaves: int, candidates: np.ndarray) -> bool:
     """Split if the Hoeffding bound tells the best feature from the second, or shows them tied. Say if it did.
 
+    The new leaves' blocks are left for the caller to clear.
+
     Args:
         candidates: Room for `THRESHOLDS` of them.
     """
@@ -164,9 +166,6 @@ def _split(
     leaf.threshold = candidates[candidate].threshold[lane]
     leaf.missing_goes_right = total_weight(right) > total_weight(left)
 
-    # Only leaves need blocks, so the left child takes over its parent's, emptied.
+    # Only leaves need blocks, so the left child takes over its parent's.
     left.slot = leaf.slot
     right.slot = n_leaves
-    statistics = blocks.view(np.float64)
-    for index in range(len(statistics)):
-        statistics[index] = 0.0

@@ -14,8 +14,8 @@ import numpy as np
 from belated.compiled import Record, inline, kernel
 from belated.compiled.arrays import prefetch
 from belated.features.step import SCORE
-from belated.learners.bagging.leaves import ROOT, bayes_odds, learn, majority_odds
-from belated.learners.bagging.routing import partition
+from belated.learners.bagging.leaves import bayes_odds, clear, learn, majority_odds
+from belated.learners.bagging.routing import TOP_NODES, descend_top, partition
 from belated.learners.bagging.splitting import attempt_split
 
 # This is scikit-multiflow's default, which the authors of ODaSC used.
@@ -28,12 +28,11 @@ _LOOKAHEAD = 4
 FACTOR = 0
 EXPONENT = 1
 
-# What a leaf needs to know of a turn, besides its row.
+# What a leaf needs to know of a turn, besides its row and its weight.
 CUE = np.dtype(
     [
         ("role", np.uint32),
         ("ballot", np.uint32),  # of a score: how many scores come before it
-        ("weight", np.float64),  # of a label, in the tree in hand
     ]
 )
 # The visits that have come to a node, and that it has yet to take: `visits[start:stop]`.
@@ -44,14 +43,19 @@ class Room(NamedTuple):
     """The arrays that a tree works in.
 
     Attributes:
-        visits: The turns of the visits, sorted by node and then by time.
-        spare: As long, for `partition`.
+        columns, reached: For `descend_top`.
+        visits: The turns of the visits, by node and then by time. Each node of the top has room for all of them.
+        stops: Where the visits of each of those end.
+        spare: For `partition`.
         ready, paused: The spans that can go on, and those that wait for an attempt to split.
         candidates: For `attempt_split`.
     """
 
     cues: np.ndarray
+    columns: np.ndarray
+    reached: np.ndarray
     visits: np.ndarray
+    stops: np.ndarray
     spare: np.ndarray
     ready: np.ndarray
     paused: np.ndarray
@@ -60,7 +64,6 @@ class Room(NamedTuple):
 
 @inline
 def write_cues(turns: np.ndarray, cues: np.ndarray) -> None:
-    """Fill in what is the same for every tree."""
     n_scores = 0
     for turn in range(len(turns)):
         cues[turn].role = turns[turn].role
@@ -79,7 +82,8 @@ def run_tree(
     room: Room,
 ) -> int:
     """Learn the labels and score the items, just as if they came one by one. Give the new count of leaves."""
-    n_ready = _push(room.ready, 0, ROOT, 0, _list_visits(weights, room))
+    descend_top(nodes, room.columns, room.reached)
+    n_ready = _list_visits(weights, room)
     n_paused = 0
     while n_ready + n_paused:
         if n_ready == 0:
@@ -89,8 +93,10 @@ def run_tree(
             n_paused -= 1
             room.paused[earliest] = room.paused[n_paused]
             leaf = nodes[room.ready[0].node]
-            if n_leaves < len(blocks):
-                n_leaves += attempt_split(nodes, leaf, blocks[leaf.slot], n_leaves, room.candidates)
+            if n_leaves < len(blocks) and attempt_split(nodes, leaf, blocks[leaf.slot], n_leaves, room.candidates):
+                clear(blocks[leaf.slot])
+                clear(blocks[n_leaves])
+                n_leaves += 1
 
         n_ready -= 1
         index = room.ready[n_ready].node
@@ -106,7 +112,7 @@ def run_tree(
                 n_ready = _push(room.ready, n_ready, node.left, start, middle)
         else:
             grace_period = GRACE_PERIOD if n_leaves < len(blocks) else np.inf  # a full tree attempts no split
-            pause = _visit_leaf(node, blocks[node.slot], visits, room.cues, rows, ballots, grace_period)
+            pause = _visit_leaf(node, blocks[node.slot], visits, room.cues, weights, rows, ballots, grace_period)
             if pause:
                 n_paused = _push(room.paused, n_paused, index, start + pause, stop)
     return n_leaves
@@ -114,16 +120,21 @@ def run_tree(
 
 @inline
 def _list_visits(weights: np.ndarray, room: Room) -> int:
-    """List the turns that a tree with these sample weights takes part in, and count them."""
-    count = np.uint64(0)  # unsigned, so that Numba does not check it for being negative
-    for turn in range(np.uint64(len(weights))):
-        weight = weights[turn]
-        is_visit = (room.cues[turn].role == SCORE) | (weight > 0)
-        room.cues[turn].weight = weight
+    """List each turn that has weight under the node that it has reached. Make those spans ready, and count them."""
+    n_turns = len(weights)
+    for top in range(TOP_NODES):
+        room.stops[top] = top * n_turns
+    for turn in range(np.uint64(n_turns)):  # unsigned, so that Numba does not check them for being negative
+        node = np.uint32(np.int32(room.reached[turn]))
+        stop = room.stops[node]
         # A branch on random weights would often be mispredicted, so an unwanted visit is overwritten.
-        room.visits[count] = turn
-        count += np.uint64(is_visit)
-    return np.int64(count)  # type: ignore[return-value]
+        room.visits[stop] = turn
+        room.stops[node] = stop + np.uint64(weights[turn] > 0)
+    n_ready = 0
+    for top in range(TOP_NODES):
+        if room.stops[top] > top * n_turns:
+            n_ready = _push(room.ready, n_ready, top, top * n_turns, room.stops[top])
+    return n_ready
 
 
 @inline
@@ -152,6 +163,7 @@ def _visit_leaf(
     blocks: np.ndarray,
     visits: np.ndarray,
     cues: np.ndarray,
+    weights: np.ndarray,
     rows: np.ndarray,
     ballots: np.ndarray,
     grace_period: float,
@@ -160,11 +172,13 @@ def _visit_leaf(
     for place in range(len(visits)):
         upcoming = visits[np.uint64(min(place + _LOOKAHEAD, len(visits) - 1))]
         prefetch(cues, upcoming)
+        prefetch(weights, upcoming)
         prefetch(rows[upcoming], 0)
         prefetch(rows[upcoming], rows.shape[1] - 1)
 
-        cue = cues[visits[place]]
-        row = rows[visits[place]]
+        turn = visits[place]
+        cue = cues[turn]
+        row = rows[turn]
         role = cue.role
         # A score is by naive Bayes or by the class weights, whichever has been right more often here.
         needs_bayes = role != SCORE or leaf.bayes_lead >= 0
@@ -173,7 +187,7 @@ def _visit_leaf(
             ballots[FACTOR, cue.ballot] = odds.factor
             ballots[EXPONENT, cue.ballot] = odds.exponent
             continue
-        learn(leaf, blocks, row, role, cue.weight, odds)
+        learn(leaf, blocks, row, role, weights[turn], odds)
         if leaf.weight_since_attempt >= grace_period:
             return place + 1
     return 0
