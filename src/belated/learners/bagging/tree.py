@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from belated.compiled import Record, inline, kernel
+from belated.compiled import Record, inline
 from belated.compiled.arrays import prefetch
 from belated.features.step import SCORE
 from belated.learners.bagging.leaves import bayes_odds, clear, learn, majority_odds
@@ -157,7 +157,7 @@ def _earliest(paused: np.ndarray, n_paused: int, visits: np.ndarray) -> int:
     return earliest
 
 
-@kernel
+@inline
 def _visit_leaf(
     leaf: Record,
     blocks: np.ndarray,
