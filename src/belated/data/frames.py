@@ -28,8 +28,10 @@ def raw_table(X: Any, names: Sequence[str] | None = None) -> RawTable:
         X = matrix if X.dtype.kind == "f" or np.ma.is_masked(X) else X
     columns = [raw_column(name, X[:, place]) for place, name in enumerate(names)]
     if matrix is not None:
+        has_infinite = bool(np.isinf(matrix).any())  # one pass along the rows is quicker than one down each column
         for place, column in enumerate(columns):
             column.numbers = matrix[:, place]
+            column.may_be_infinite = has_infinite
     return RawTable(columns, np.arange(len(X)), matrix=matrix)
 
 

@@ -112,6 +112,7 @@ class RawColumn:
         moments: The cells as datetime64, if the source stores them as such.
         is_categorical: Whether the source declares it to be categories.
         peek: Gives one row's cell, where loading them all for it would cost too much.
+        may_be_infinite: False if none of `numbers` is.
     """
 
     name: str
@@ -121,6 +122,7 @@ class RawColumn:
     moments: np.ndarray | None = None
     is_categorical: bool = False
     peek: Callable[[int], Any] | None = None
+    may_be_infinite: bool = True
 
     @classmethod
     def of(cls, name: str, cells: list[Any], is_categorical: bool = False) -> RawColumn:

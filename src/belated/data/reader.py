@@ -145,6 +145,8 @@ class Reader:
         if (values := self.plain_numbers(raw, column)) is not None:
             if raw.mark and not column.decimal and (values[:_GLANCE] % 1 > 0).any():
                 column = replace(column, decimal=raw.mark)
+            if not raw.may_be_infinite:
+                return column, values
             is_infinite = np.isinf(values)
         else:
             column, values, is_infinite = self._spelt_numbers(raw, column, cure)
