@@ -118,7 +118,7 @@ class RowReader:
 
 def match_features(schema: Schema, names: list[Any]) -> list[int]:
     """The place of each name among the schema's features."""
-    places = [schema.places.get(_key(name), -1) for name in names]
+    places = [schema.places.get(name_key(str(name)), -1) for name in names]
     if -1 in places or len(set(places)) < len(places):
         name = next(name for name, place in zip(names, places, strict=True) if place < 0 or places.count(place) > 1)
         known = ", ".join(schema.spec.names)
@@ -138,11 +138,6 @@ def _are_finite_numbers(cells: Sequence[Any]) -> bool:
 def _takes_numbers(column: Column) -> bool:
     """Whether a number tells nothing new about this column, and stands for itself unless it is one of its gaps."""
     return column.kind in (Kind.NUMBER, Kind.YES_NO) and not column.words
-
-
-@lru_cache(_REMEMBERED)
-def _key(name: Any) -> str:
-    return name_key(str(name))
 
 
 def _as_column(name: str, cell: Any) -> RawColumn:

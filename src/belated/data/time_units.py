@@ -98,7 +98,10 @@ def shown_unit(numbers: np.ndarray, could_be_small_dates: bool) -> TimeUnit:
     sample = _sample(numbers)
     if could_be_small_dates and _fit(sample, _SPREADSHEET_DAYS):
         return TimeUnit("days", SPREADSHEET_ORIGIN)
-    digits = len(str(int(abs(sample[len(sample) // 2]))))
+    middle = str(int(abs(sample[len(sample) // 2])))
+    if int(middle[: len("YYYY")]) not in _COMPACT_YEARS:  # which rules out most Unix times at once
+        return TimeUnit(UNIX)
+    digits = len(middle)
     for pattern, least in _COMPACT.items():
         could_fit = len(pattern) == digits and (could_be_small_dates or digits >= len("YYYYMMDD"))
         if could_fit and len(sample) >= least and _are_compact(sample):
@@ -107,9 +110,8 @@ def shown_unit(numbers: np.ndarray, could_be_small_dates: bool) -> TimeUnit:
 
 
 def _are_compact(sample: np.ndarray) -> bool:
-    """Whether some sorted numbers are dates run together. The leading digits rule out most Unix times at once."""
-    year = int(str(int(abs(sample[len(sample) // 2])))[:4])
-    return year in _COMPACT_YEARS and _fit(_read_compact(sample) / _MEAN_YEAR + 1970, _COMPACT_YEARS)
+    """Whether nearly all of some numbers are dates run together."""
+    return _fit(_read_compact(sample) / _MEAN_YEAR + 1970, _COMPACT_YEARS)
 
 
 def _sample(numbers: np.ndarray) -> np.ndarray:

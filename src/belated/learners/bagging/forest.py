@@ -76,7 +76,7 @@ class Forest:
             np.empty((rows.shape[1] + 1, lanes.padded(len(turns), TURNS_AT_ONCE))),
             np.empty((TOP_NODES + 1) * len(turns), np.uint32),
             np.empty(TOP_NODES, np.uint64),
-            np.empty((2, len(turns) + 1), SPAN),  # each has visits of its own, unless there are none
+            np.empty((2, len(turns) + 1), SPAN),  # each has visits of its own
             np.empty(THRESHOLDS, CANDIDATE),
         )
 

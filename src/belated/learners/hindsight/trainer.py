@@ -380,10 +380,10 @@ def _learning_rate(held_out_outputs: np.ndarray, gradient: np.ndarray, hessian: 
 
 
 @allocating_kernel
-def _decay(halvings: np.ndarray, scale: float) -> np.ndarray:
-    """What is left of a weight of 1 after `scale` times so many halvings. Their length is in whole lanes."""
-    left = zeros(len(halvings), np.float64)
+def _decay(items_since: np.ndarray, halvings_per_item: float) -> np.ndarray:
+    """What is left of a weight of 1 after so many later items. The array's length is in whole lanes."""
+    left = zeros(len(items_since), np.float64)
     for start in range(0, len(left), lanes.WIDTH):
-        bounded = lanes.minimum(scale * lanes.load(halvings, start), _MAX_HALVINGS)
-        lanes.store(left, start, lanes.exp(-math.log(2) * bounded))
+        halvings = lanes.minimum(halvings_per_item * lanes.load(items_since, start), _MAX_HALVINGS)
+        lanes.store(left, start, lanes.exp(-math.log(2) * halvings))
     return left
